@@ -90,6 +90,9 @@ test_dropping = agree("""
 """)
 
 test_small_answers = agree("""
+    s.a, n.select("f", "i", twice=lambda x: x.i * 2), n[reversed(n.columns)]
+    t.iloc[::2].index.freq, t.iloc[::-1].index.freq, t.loc["2024"].index.freq
+    n.groupby(pd.cut(n.id, [0, 3, 8, 12])).i.sum().loc[4]
     "a" in s, 3 in s, 3 in n.i, 99 in n.i
     "a" in m.i, ("a", 1) in m.i, "2024" in t.i, s.get("zz", 0)
     n[["i"]].squeeze(), n.iloc[:1].squeeze(), n.iloc[:1, :1].squeeze()

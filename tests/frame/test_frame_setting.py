@@ -25,6 +25,12 @@ test_objects = agree("""
     x = pd.DataFrame(index=[4, 5], columns=["a", "b"]); x.loc[4, "a"] = 1; x.loc[5] = ["z", 2]; x
 """)
 
+test_constants = agree("""
+    n["x"] = pandas.Interval(0, 1); n["y"] = np.float32(1); n["z"] = np.True_; n["q"] = np.array(3)
+    n["x"] = pd.NA; n.loc[1, "x"] = 3
+    n["x"] = [[1]] * 12; n.at[1, "x"] = [2, 3]
+""")
+
 test_one_row = agree("""
     n.loc[2] = 0; n.loc[3] = [1, 2, 3.5]
     n.iloc[4] = (4, 5, 6); n.loc[5, ["f", "i"]] = np.array([1, 2])
@@ -76,6 +82,7 @@ test_whole_columns = agree("""
     n[["a", "b"]] = [[x, x / 2] for x in range(12)]; n[["c", "e"]] = (1, "x"); n[n.columns[:2]] = 0
     n[["f", "i"]] = n[["i", "f"]]; n["z"] = range(12)
     w["a"] = 0; w["c"] = 1; w["b", "q"] = w["b", "x"]
+    w[["a"]] = 0; w["b"] += 1
     w["a"] = w["b"][["z", "y", "x"]]
     n.isetitem(1, n.f); n.isetitem([0, 2], np.ones((12, 2))); n
     n.insert(1, "i", 5, allow_duplicates=True); n
@@ -109,6 +116,8 @@ test_new_rows = agree("""
     s["new"] = "text"
     two.loc[("z", 9), :] = [1, 2]; two.loc[("z", 8), "i"] = 1
     t.loc["2025-01-01", "i"] = 1; t.loc[pandas.Timestamp("2026")] = 2
+    two.loc["total"] = two.sum()
+    t.loc["2025-01-01"] = 1
     w.loc["new"] = range(6)
     x = pd.DataFrame(columns=["a", "b"]); x.loc[0] = [1, "p"]; x.loc[len(x)] = [2, "q"]; x
     x = pd.DataFrame(columns=["a", "b"]); x.loc["p"] = [1, 2.5]; x

@@ -65,6 +65,8 @@ def with_row(
             )
             if _kinds.of_scalar(value) == "int" and (size or columns.is_one):
                 value = float(value)
+        if _dtypes.is_boolean(olds[at]) and _kinds.of_scalar(value) in _kinds.NUMBERS:
+            olds[at] = plan.apply(lambda x: x.cast(int), olds[at])
         if not is_missing(value):
             given[at] = _cell(row, olds[at], value).named(at)
     if not size:

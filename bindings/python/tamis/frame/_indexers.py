@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 from tamis.frame import (
+    _axes,
     _enlarging,
     _indexing,
     _keys,
@@ -190,8 +191,11 @@ class Loc(Indexer):
             return _setting.assigned(rows, targets, value, by_label)
         if is_row and self._owner.ndim == 2:
             targets, cells = _enlarging.whole_row(plan, value, is_first=not len(index))
-            # For a whole row, pandas does not read text as the time that it spells.
-            index = index.astype(object) if isinstance(key, str) and index.nlevels == 1 else index
+            # For a whole row, pandas takes the label as it is: not as a time, nor as a first level.
+            if index.nlevels > 1 and not isinstance(key, tuple):
+                index = index.to_flat_index()
+                plan = _axes.with_index(plan, index)
+            index = index.astype(object) if isinstance(key, str) else index
         else:
             cells = [
                 one if at is None else _kinds.coerce_literal(plan, plan.columns[at], one)

@@ -88,6 +88,8 @@ def with_plain_label(plan: Plan, label: Any) -> tuple[Plan, bool] | None:
     if not parts or len(parts) > max(len(index) - 1, 1):
         return None
     pairs = list(zip(index, parts, strict=False))
+    if any(level.categories or level.mixed for level, _ in pairs):
+        return None
     if any(_kinds.are_never_equal(plan, *pair) for pair in pairs):
         raise KeyError(label)
     if not all(_is_plain(level, _kinds.of_scalar(part)) for level, part in pairs):

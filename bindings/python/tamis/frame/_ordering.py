@@ -127,6 +127,8 @@ def duplicated(plan: Plan, keys: Sequence[Column], keep: Keep) -> Column:
 
 
 def drop_duplicates(plan: Plan, keys: Sequence[Column], keep: Keep) -> Plan:
+    if not keys:
+        return plan
     if keep == "first":
         return plan.first_of_each(keys)
     return plan.where(operator.invert, duplicated(plan, keys, keep))

@@ -112,11 +112,20 @@ def _repeated(plan: Plan, key: Column, asked: Plan) -> Plan:
 
 
 def _every(plan: Plan, step: int) -> Plan:
-    return plan if step == 1 else plan.where(lambda at: at % step == 0, plan.position())
+    if step == 1:
+        return plan
+    return _spaced(plan.where(lambda at: at % step == 0, plan.position()), step)
 
 
 def backwards(plan: Plan) -> Plan:
-    return plan.sort([plan.position()], [False])
+    return _spaced(plan.sort([plan.position()], [False]), -1)
+
+
+def _spaced(plan: Plan, step: int) -> Plan:
+    """With the frequency of its times as a slice with this step leaves it."""
+    if len(plan.index) != 1 or (level := plan.index[0]).freq is None:
+        return plan
+    return plan.replace(index=[level._replace(freq=level.freq * step)])
 
 
 def rows_between(plan: Plan, start: int, stop: int | None) -> Plan:

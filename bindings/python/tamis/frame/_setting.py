@@ -228,20 +228,28 @@ def as_column(plan: Plan, value: Any) -> Column:
     """Any one value, in every row."""
     if isinstance(value, Column):
         return value
-    if not is_several(value) and type(value).__name__ != "Interval":
+    kind = type(value).__name__
+    if kind == "NAType":
+        return _objects.literal(plan, value)
+    if not is_several(value) and kind != "Interval":
         with contextlib.suppress(UnsupportedOperationError):
-            return plan.literal(value)
-    return _objects.literal(plan, value)
+            found = plan.literal(value)
+            is_narrow = _kinds.are_numbers(_kinds.of_scalar(value)) and getattr(value, "itemsize", 8) < 8
+            return plan.apply(lambda x: x.cast(value.dtype.name), found) if is_narrow else found
+    source = _in_memory.of_lists(plan.session, [[value]])
+    return _positions.gathered(plan, plan.literal(0), source, has_gaps=False)[0]
 
 
 def among_objects(plan: Plan, mask: Column, old: Column, new: Any) -> Column:
     """`new` where the mask holds and `old` elsewhere, as objects that each keep their type."""
-    new = as_column(plan, new)
+    given, new = new, as_column(plan, new)
     kinds = {_kinds.guessed_kind(old), _kinds.guessed_kind(new)} - {"null"}
-    if not old.mixed and not new.mixed and len(kinds) < 2 and "other" not in kinds:
+    is_alike = old.type == new.type if "other" in kinds else len(kinds) < 2
+    if is_alike and not old.mixed and not new.mixed:
         found = plan.apply(choose, mask, new, old)
         has_none = old.read_with_none is not None or new.read_with_none is not None
         return found._replace(dtype=OBJECT, read_with_none=found.value if has_none else None)
+    new = given if isinstance(given, Column) else _objects.literal(plan, given)
     old, new = _objects.unified([(plan, old), (plan, new)])
     return plan.apply(choose, mask, new, old)
 
@@ -288,7 +296,7 @@ def _added(rows: TargetRows, new: Any) -> Column:
     if rows.is_everything:
         return column
     some = rows.plan.apply(lambda x, test: when(test).then(x), column, rows.mask)
-    return _positions.with_gaps(some._replace(dtype=column.dtype))
+    return _positions.with_gaps(some._replace(dtype=OBJECT if new is None else column.dtype))
 
 
 def assigned(rows: TargetRows, columns: TargetColumns, value: Any, by_label: bool) -> Plan:

@@ -60,9 +60,7 @@ class Labels(Base):
         across = is_across(axis, self.ndim)
         return self._of(_axes.rearranged(self._plan, across, lambda old: old.droplevel(level)))
 
-    def reorder_levels(self, order: Sequence[Any], axis: Axis = 0) -> Self:
-        """With the levels of the labels in another order. The rows stay where they are."""
-        across = is_across(axis, self.ndim)
+    def _reordered(self, order: Sequence[Any], across: bool) -> Self:
         return self._of(_axes.rearranged(self._plan, across, lambda old: old.reorder_levels(order)))
 
     def _swapped(self, i: Any, j: Any, across: bool) -> Self:
@@ -136,6 +134,10 @@ class FrameLabels(Labels, FrameSelecting):
     def swaplevel(self, i: Any = -2, j: Any = -1, axis: Axis = 0) -> DataFrame:
         """With two levels of the labels changed over. The rows stay where they are."""
         return self._frame._swapped(i, j, is_across(axis))
+
+    def reorder_levels(self, order: Sequence[Any], axis: Axis = 0) -> DataFrame:
+        """With the levels of the labels in another order. The rows stay where they are."""
+        return self._frame._reordered(order, is_across(axis))
 
     def rename(
         self,
@@ -274,6 +276,10 @@ class SeriesLabels(Labels, SeriesSelecting):
     def swaplevel(self, i: Any = -2, j: Any = -1, copy: bool | None = None) -> Series:
         """With two levels of the labels changed over. The rows stay where they are."""
         return self._series._swapped(i, j, across=False)
+
+    def reorder_levels(self, order: Sequence[Any]) -> Series:
+        """With the levels of the labels in another order. The rows stay where they are."""
+        return self._series._reordered(order, across=False)
 
     def rename(
         self,

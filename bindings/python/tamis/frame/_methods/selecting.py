@@ -23,7 +23,6 @@ from tamis.frame._arguments import (
     check_choice,
     is_across,
     is_list_like,
-    only_defaults,
     unsupported,
 )
 from tamis.frame._indexers import At, IAt, ILoc, Loc, result_of
@@ -93,11 +92,8 @@ class Selecting(InPlace):
         """The last rows, in pandas."""
         return self._of(_positions.rows_between(self._plan, -n, None if n else 0)).collect()
 
-    def take(self, indices: Any, axis: Axis = 0, **numpy_options: Any) -> Self:
+    def take(self, indices: Any, axis: Axis = 0) -> Self:
         """The rows or the columns at these positions."""
-        only_defaults(
-            "take", [name for name, one in numpy_options.items() if one not in (None, "raise")]
-        )
         plan, indices = self._plan, _keys.computed(indices)
         if not _setting.is_several(indices):
             raise TypeError(f"take needs a sequence of integers, not {type(indices).__name__}")
@@ -262,6 +258,8 @@ class FrameSelecting(Selecting, FrameBase):
             self._plan = _constructors.with_first_rows(plan, key, value)
         elif _keys.names_several(key):
             names = list(_keys.computed(key))
+            if len(plan.column_names) > 1:
+                names = list(_setting.TargetColumns.labelled(plan, names).labels)
             for label, column in zip(
                 names, _setting.whole_columns(plan, value, len(names)), strict=True
             ):
@@ -294,6 +292,14 @@ class FrameSelecting(Selecting, FrameBase):
         for label, value in columns.items():
             result[label] = value
         return result
+
+    def select(self, /, *labels: Any, **columns: Any) -> DataFrame:
+        """The columns with these labels, and then new ones, as `assign` makes them."""
+        names = labels[0] if len(labels) == 1 and isinstance(labels[0], list) else labels
+        if not all(isinstance(name, Hashable) for name in names):
+            unsupported("select of an expression without a name", "pass it as a keyword")
+        kept, made = self[list(names)]._plan, self.assign(**columns)._plan
+        return self._frame._of(made.with_columns([*kept.columns, *made.find(columns)]))
 
     def insert(
         self, loc: int, column: Hashable, value: Any, allow_duplicates: bool = False
