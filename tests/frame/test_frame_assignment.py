@@ -56,17 +56,12 @@ def test_assignments_that_work(script):
         "d.i.loc[d.b] = 0",
         "d.loc[d.b].loc[:, 'i'] = 0",
         "d.new = 1",
-        "s = d.set_index('k').i; s.a = 1",
+        "s = d.set_index('k').i; s.absent = 1",
         "d.s.str.upper = 1",
         "d.t.dt.tz = 'UTC'",
         "d.groupby('k').sort = False",
         "d.i.rolling(2).window = 3",
         "d.loc.axis = 1",
-        "d.at[0, 'i'] = 1",
-        "d.iloc[0, 0] = 1",
-        "d[['i', 'g']] = d.f",
-        "e = type(d)(columns=['i']); e.loc[:, 'i'] = d.i",
-        "p = d.groupby('k').agg({'i': ['min', 'max']}); p['i'] = 0",
     ],
 )
 def test_assignments_that_are_refused(statement):

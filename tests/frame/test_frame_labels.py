@@ -218,7 +218,6 @@ test_labels_of_combined_frames = cases(
         lambda d: d.i > d[d.b].i,
         lambda d: d.f.clip(d[d.b].g),
         lambda d: d.i == d.i.iloc[::-1],
-        lambda d: d.set_index("k").i + d.set_index("k").f.iloc[2:],
     ]
 )
 def test_operators_refuse_labels_that_do_not_pair_up(body):

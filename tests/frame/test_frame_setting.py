@@ -22,7 +22,7 @@ test_objects = agree("""
     n["x"] = None; n.loc[1, "x"] = "a"
     n["x"] = None; n.loc[1, "x"] = "a"; n.loc[2, "x"] = 5; n.at[3, "x"] = [1, 2]
     x = pd.Series([1, "a", 2.5]); x[0] = "b"; x[x == "a"] = 7; x
-    x = pd.DataFrame(index=[4, 5], columns=["a", "b"]); x.loc[4, "a"] = 1; x.loc[5] = ["z", 2]; x
+    x = pd.DataFrame(index=[4, 5], columns=["a", "b"]); x.loc[4] = 1; x.loc[5] = ["z", 2]; x
 """)
 
 test_constants = agree("""

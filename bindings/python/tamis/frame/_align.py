@@ -273,11 +273,15 @@ def _joined(plan: Plan, other: Plan, how: str) -> Plan:
     return numbered.replace(index=index, columns=columns)
 
 
-def by_position(plan: Plan, other: Plan) -> list[Column]:
-    """The columns of `other` for the rows of `plan`, in order. Both are counted now."""
+def by_position(plan: Plan, other: Plan, given: int | None = None) -> list[Column]:
+    """The columns of `other` for the rows of `plan`, in order.
+
+    Both are counted now, unless the length of `other` is `given`.
+    """
     if _have_same_rows(plan, other):
         return [one.with_value(plan.rows.adopt(one.value)) for one in other.columns]
-    if (given := _run.count(other)) != (length := _run.count(plan)):
+    given = _run.count(other) if given is None else given
+    if given != (length := _run.count(plan)):
         raise ValueError(f"Length of values ({given}) does not match length of index ({length})")
     return _positions.gathered(plan, plan.position(), other, has_gaps=False)
 
@@ -290,7 +294,7 @@ def positional_column(plan: Plan, given: Any) -> Column:
     if isinstance(other := getattr(given, "_plan", None), Plan):
         return by_position(plan, _one_column(other))[0]
     items = given if hasattr(given, "dtype") else list(given)
-    [found] = by_position(plan, _in_memory.of_lists(plan.session, [items]))
+    [found] = by_position(plan, _in_memory.of_lists(plan.session, [items]), len(items))
     return found.named(getattr(given, "name", None))
 
 

@@ -40,8 +40,11 @@ def levels_of(plan: Plan, given: Any) -> list[Column]:
     """A label for each row, taken in order, as the levels of an index."""
     if is_lazy(given):
         return [_align.positional_column(plan, given)]
-    other = rows_under(plan.session, as_index(given))
-    return _align.by_position(plan, other.with_columns(other.row_labels))
+    index = as_index(given)
+    levels = [index.get_level_values(number) for number in range(index.nlevels)]
+    return _align.by_position(
+        plan, _in_memory.of_lists(plan.session, levels, index.names), len(index)
+    )
 
 
 def with_index(plan: Plan, given: Any) -> Plan:
@@ -98,16 +101,15 @@ def _is_text_for_text(plan: Plan, mapping: Mapping[Any, Any]) -> bool:
     return are_texts and _kinds.guessed_kind(plan.index[0]) == "text"
 
 
-def filled_where(plan: Plan, is_gap: Column, fill_value: Any) -> Plan:
+def _filled(plan: Plan, is_gap: Column, fill_value: Any) -> Plan:
     """With `fill_value` in every column, in the rows that `is_gap` marks."""
 
     def filled(column: Column) -> Column:
         fill = _kinds.coerce_literal(plan, column, narrowest(fill_value))
         if _setting.holds_objects(column) or not _setting.has_room(plan, column, fill):
             return _setting.among_objects(plan, is_gap, column, fill_value)
-        return _dtypes.after_replacement(
-            plan, plan.apply(choose, is_gap, fill, column), column, fill
-        )
+        chosen = plan.apply(choose, is_gap, fill, column)
+        return _dtypes.after_replacement(plan, chosen, column, fill)
 
     return plan.map_columns(filled)
 
@@ -122,7 +124,7 @@ def _with_rows(plan: Plan, index: pd.Index, positions: Any, fill_value: Any) -> 
     found = asked.replace(columns=columns, column_names=plan.column_names)
     if not has_gaps or is_missing(fill_value):
         return found
-    return filled_where(found, found.apply(lambda at: at < 0, wanted), fill_value)
+    return _filled(found, found.apply(lambda at: at < 0, wanted), fill_value)
 
 
 def level_names(plan: Plan) -> list[Hashable]:

@@ -53,7 +53,7 @@ def selected(plan: Plan, select: Callable[[pd.Series], Any]) -> tuple[Plan, bool
     return taken.replace(index=[taken.index[int(name)] for name in found.labels.names]), False
 
 
-def matching(plan: Plan, label: Any, spans: bool = False) -> Column:
+def matching(plan: Plan, label: Any) -> Column:
     """Whether a row has exactly this label, or a label that starts with it."""
     index, parts = plan.row_labels, label if isinstance(label, tuple) else (label,)
     if len(parts) > len(index):

@@ -51,12 +51,12 @@ def simplest(positions: Positions) -> Positions:
 
 
 def _last_places(positions: Positions) -> Any:
-    """For each distinct position, from the least, where it last stands in the list."""
+    """For each position up to the greatest, where it last stands in the list, or -1."""
     import numpy as np
 
     latest = np.full(int(positions.max()) + 1, -1)
     np.maximum.at(latest, positions, np.arange(len(positions)))
-    return latest[latest >= 0]
+    return latest
 
 
 def places(plan: Plan, positions: Positions) -> Column:
@@ -75,9 +75,11 @@ def places(plan: Plan, positions: Positions) -> Column:
             return when(((at - start) % step == 0) & (place >= 0) & (place < count)).then(place)
 
         return plan.apply(build, at)
-    last = _last_places(positions)
-    table = _in_memory.of_lists(plan.session, [positions[last], last])
-    return plan.lookup([at], table.replace(index=table.columns[:1]), table.columns[1])
+    import pyarrow as pa
+
+    latest = _last_places(positions)
+    table = _in_memory.of_lists(plan.session, [pa.array(latest, mask=latest < 0)])
+    return gathered(plan, at, table, has_gaps=False)[0]
 
 
 def take(plan: Plan, positions: Positions) -> Plan:
@@ -89,26 +91,21 @@ def take(plan: Plan, positions: Positions) -> Plan:
         span = plan.slice(rising[0], rising[-1] - rising[0] + 1) if rising else plan.slice(0, 0)
         kept = _every(span, rising.step)
         return kept if positions.step > 0 else backwards(kept)
+    is_rising = (positions[1:] > positions[:-1]).all()
+    if not is_rising and (_last_places(positions) >= 0).sum() < len(positions):
+        return _repeated(plan, positions)
+    # These are still the frame's own rows, and so line up with its others without their labels.
     place = places(plan, positions)
     kept = plan.where(Expr.is_not_null, place)
-    if (positions[1:] > positions[:-1]).all():
-        return kept
-    if len(_last_places(positions)) == len(positions):
-        # These are still the frame's own rows, and line up with its others for free.
-        return kept.sort([place])
+    return kept if is_rising else kept.sort([place])
+
+
+def _repeated(plan: Plan, positions: Positions) -> Plan:
     asked = _in_memory.of_lists(plan.session, [positions])
-    return _repeated(kept, plan.position(), asked)
-
-
-def _repeated(plan: Plan, key: Column, asked: Plan) -> Plan:
-    """For each row of `asked`, the row whose `key` it holds."""
-    rows = asked.rows.join(plan.rows, "left", [asked.columns[0].value], [key.value], False, None)
-
-    def moved(column: Column) -> Column:
-        return column.with_value(rows.right(column.value))
-
-    found = plan.with_new_rows(rows, lambda: moved(plan.numbering.column))
-    return found.replace(index=list(map(moved, plan.index)), columns=list(map(moved, plan.columns)))
+    [wanted], depth = asked.columns, len(plan.row_labels)
+    found = gathered(asked, wanted, plan.with_columns([*plan.row_labels, *plan.columns]), False)
+    made = plan.with_new_rows(asked.rows, lambda: found[0])
+    return made.replace(index=found[: len(plan.index)], columns=found[depth:])
 
 
 def _every(plan: Plan, step: int) -> Plan:

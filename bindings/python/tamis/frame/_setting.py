@@ -10,11 +10,11 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from tamis.expr import Expr, when
-from tamis.frame import _align, _dtypes, _in_memory, _keys, _kinds, _objects, _positions, _run
+from tamis.frame import _align, _in_memory, _keys, _kinds, _objects, _positions, _run
 from tamis.frame._arguments import is_list_like
 from tamis.frame._constants import is_missing, narrowest
-from tamis.frame._elementwise import choose
-from tamis.frame._plan import INTS_AS_FLOATS, OBJECT, Column, Plan
+from tamis.frame._elementwise import Change, choose, put
+from tamis.frame._plan import OBJECT, Column, Plan
 from tamis.frame._positions import Positions
 from tamis.frame._wrapping import is_lazy, lazy
 from tamis.frame.errors import UnsupportedOperationError
@@ -234,7 +234,9 @@ def as_column(plan: Plan, value: Any) -> Column:
     if not is_several(value) and kind != "Interval":
         with contextlib.suppress(UnsupportedOperationError):
             found = plan.literal(value)
-            is_narrow = _kinds.are_numbers(_kinds.of_scalar(value)) and getattr(value, "itemsize", 8) < 8
+            is_narrow = (
+                _kinds.are_numbers(_kinds.of_scalar(value)) and getattr(value, "itemsize", 8) < 8
+            )
             return plan.apply(lambda x: x.cast(value.dtype.name), found) if is_narrow else found
     source = _in_memory.of_lists(plan.session, [[value]])
     return _positions.gathered(plan, plan.literal(0), source, has_gaps=False)[0]
@@ -254,24 +256,11 @@ def among_objects(plan: Plan, mask: Column, old: Column, new: Any) -> Column:
     return plan.apply(choose, mask, new, old)
 
 
-def _whole_if_possible(rows: TargetRows, old: Column, new: Column) -> Column:
-    """Floats as integers, if they go among those and a pass finds no fraction."""
-    if _kinds.guessed_kind(old) != "int" or old.dtype == INTS_AS_FLOATS:
-        return new
-    plan = rows.plan
-    if _kinds.guessed_kind(new) != "float":
-        return new._replace(dtype=None) if new.dtype == INTS_AS_FLOATS else new
-    used = plan.apply(lambda x, test: when(test).then(x), new, rows.mask)
-    fractions = plan.where(lambda x: x.is_not_null() & ((x != x.round()) | (x.abs() > 2**53)), used)
-    if _run.count(fractions.slice(0, 1)):
-        return new
-    return plan.apply(lambda x: x.cast(_dtypes.numpy_name(old) or int), used)
-
-
-def _replaced(rows: TargetRows, old: Column, new: Any) -> Column:
+def _change(rows: TargetRows, old: Column, new: Any) -> Change | None:
+    """The new values as the column's own type takes them. None if it holds objects."""
     plan = rows.plan
     if holds_objects(old):
-        return among_objects(plan, rows.mask, old, new)
+        return None
     if isinstance(new, Column) and holds_objects(new):
         new = _objects.narrowed(plan.filter(rows.mask), new)
         new = new.with_value(plan.rows.adopt(new.value))
@@ -279,15 +268,18 @@ def _replaced(rows: TargetRows, old: Column, new: Any) -> Column:
     if not has_room(plan, old, new) or (isinstance(new, Column) and new.mixed):
         [dtype] = _run.dtypes(plan.single(old))
         if str(dtype) == OBJECT:
-            return among_objects(plan, rows.mask, old, new)
+            return None
         shown = "values" if isinstance(new, Column) else f"value '{new}'"
-        raise TypeError(
-            f"Invalid {shown} for dtype '{dtype}'; convert the column with astype first"
+        raise TypeError(f"Invalid {shown} for dtype '{dtype}'; convert it with astype first")
+    if not isinstance(new, Column):
+        # A null makes floats of integers, even if no row takes it.
+        return Change(
+            _positions.with_gaps(old) if is_missing(new) else old, rows.mask, narrowest(new)
         )
-    new = _whole_if_possible(rows, old, new) if isinstance(new, Column) else narrowest(new)
-    result = _dtypes.after_replacement(plan, plan.apply(choose, rows.mask, new, old), old, new)
-    is_gap = not isinstance(new, Column) and is_missing(new)
-    return _positions.with_gaps(result) if is_gap else result
+    if _kinds.guessed_kind(old) == "int" and _kinds.guessed_kind(new) == "float":
+        # Only the floats that are taken have to be whole for the integers to stay.
+        new = plan.apply(choose, rows.mask, new, 0)
+    return Change(old, rows.mask, new)
 
 
 def _added(rows: TargetRows, new: Any) -> Column:
@@ -301,14 +293,18 @@ def _added(rows: TargetRows, new: Any) -> Column:
 
 def assigned(rows: TargetRows, columns: TargetColumns, value: Any, by_label: bool) -> Plan:
     """The plan with `value` in these cells. A Series or a frame may be lined up `by_label`."""
-    result = list(rows.plan.columns)
+    plan, result, changes = rows.plan, list(rows.plan.columns), {}
     operands = _operands(rows, columns, value, by_label)
     for label, at, new in zip(columns.labels, columns.positions, operands, strict=True):
         if at is None:
             result.append(_added(rows, new).named(label))
+        elif (change := _change(rows, result[at], new)) is not None:
+            changes[at] = change
         else:
-            result[at] = _replaced(rows, result[at], new).named(label)
-    return rows.plan.with_columns(result)
+            result[at] = among_objects(plan, rows.mask, result[at], new).named(label)
+    for at, column in zip(changes, put(plan, list(changes.values())), strict=True):
+        result[at] = column.named(result[at].label)
+    return plan.with_columns(result)
 
 
 def whole_column(plan: Plan, value: Any) -> Column:
