@@ -149,7 +149,15 @@ class Categories:
 
     def wrap(self, series: pd.Series) -> pd.Series:
         """The values as pandas' categorical."""
-        found = series.astype("category").cat.remove_unused_categories()
-        if len(added := found.cat.categories.difference(self.held)):
+        import numpy as np
+        import pandas as pd
+
+        codes, distinct = series.factorize()
+        places = self.held.get_indexer(distinct)
+        if len(added := distinct[places < 0]):
             raise TypeError(f"Cannot setitem on a Categorical with a new category ({added[0]})")
-        return found.cat.set_categories(self.held, self.ordered).cat.rename_categories(self.shown)
+        # A null has the code -1, which takes the last place.
+        found = pd.Categorical.from_codes(
+            np.append(places, -1)[codes], dtype=self.dtype, validate=False
+        )
+        return pd.Series(found, series.index, name=series.name, copy=False)
