@@ -47,6 +47,10 @@ test_categorical_as_data = cases(
         lambda pd, d: put(d, "c", pd.Categorical(d.k, RANKS.categories, ordered=True)),
         lambda pd, d: put(d, "c", pd.Categorical(d.g)).sort_values(["c", "id"]),
         lambda pd, d: pd.Categorical(ranks(d)),
+        lambda d: d.g.where(d.b).astype("category"),
+        lambda pd, d, e: pd.merge(
+            d[["i"]].assign(k=ranks(d)), e.assign(k=ranks(e.replace("q", "a"))), "outer"
+        ),
         lambda pd: pd.Series(pd.Categorical.from_codes([1, 0, -1], ["x", "y"])),
         lambda pd: pd.Series(pd.cut([1, 5, 9], 2)).value_counts(),
         lambda pd, d: d.i.groupby(pd.qcut(d.id.to_numpy(), 2)).sum(),

@@ -285,9 +285,15 @@ def _merged(
         return carried(side.numbering.column, side, take)
 
     plan = ours.with_new_rows(rows, inherit if any(on_index) else None)
-    if is_sorted and any(key.has_own_order for key in joined):
-        # The join sorts by values, and pandas by categories.
-        plan = plan.sort(joined).renumbered(not any(on_index))
+    if is_sorted and any(key.has_own_order or key.categories for key in joined):
+        # The join sorts by values, and pandas by codes, in which a null comes first.
+        order = [
+            plan.apply(Expr.fill_null, key.categories.codes(plan, key), -1)
+            if key.categories
+            else key
+            for key in joined
+        ]
+        plan = plan.sort(order).renumbered(not any(on_index))
     if not all(suffixes):
         # A late key would then take over the label of the other side's column.
         left, right = tuple(left), tuple(right)

@@ -107,7 +107,10 @@ def update(plan: Plan, other: Plan, overwrite: bool, test: Any, errors: str) -> 
             )
         elif not overwrite and errors == "ignore":
             taken = plan.apply(lambda taken, x: taken & x.is_null(), taken, old)
-        changes.append(Change(old, taken, _only_where(plan, new, taken)))
+        if _dtypes.is_plain_integer(old) and _kinds.guessed_kind(new) in _kinds.NUMBERS:
+            # Only the values that are taken decide whether integers stay so.
+            new = plan.apply(choose, taken, new, 0)
+        changes.append(Change(old, taken, new))
     if test is None and errors == "raise":
         clashes = [
             plan.apply(lambda x, taken: taken & x.is_not_null(), *one[:2]) for one in changes
