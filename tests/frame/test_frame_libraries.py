@@ -159,13 +159,13 @@ test_choosing_with_numpy = cases(
         lambda d: (np.asarray(np.where(d.b, "a", "bc")), np.where(d.b, 1, 0).sum()),
         lambda d: (np.where(d.b, 1, -1) * d.i, d.i * np.where(d.b, 1, -1), np.where(d.b, 1, 0) + 1),
         lambda d: (repr(np.where(d.b, d.f, 0)), np.where(d.b, 1, 0)[:3], len(np.where(d.b, 1, 0))),
-        lambda d, pd: pd.Series(np.where(d.b, "a", "b"), d.index),
     ]
 )
 test_choosing_text = cases(
     [
         lambda d: d.assign(x=np.where(d.b, d.k, "-")),
         lambda d, pd: pd.Series(np.where(d.b, d.k, "-")),
+        lambda d, pd: pd.Series(np.where(d.b, "a", "b"), d.index),
         lambda d: d.groupby(np.where(d.b, "a", "b")).i.sum(),
     ],
     ["mixed", "csv"],

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from tamis.frame import _run
 from tamis.frame._boundary import called_with, narrowed
-from tamis.frame._plan import Plan, labels
+from tamis.frame._plan import Plan
 from tamis.frame._plots import ColumnPlots, Plots, SeriesPlots
 
 if TYPE_CHECKING:
@@ -27,17 +27,18 @@ class GroupPlots(Plots):
         count = len(plan.columns)
         # The keys come from the same run, and so in the same order.
         keys = [key.named(plan.padded(f"key {n}")) for n, key in enumerate(groups.keys)]
-        both = _run.to_pandas(plan.with_columns([*plan.columns, *keys]))
+        both = _run.to_pandas(plan.sort(groups.inner_order).with_columns([*plan.columns, *keys]))
         rows = both.iloc[:, :count]
         by = [both.iloc[:, count + n].rename(key.label) for n, key in enumerate(groups.keys)]
         if self._is_series:
             rows = _run.only_column(rows, plan)
         elif selection is None:
             # pandas leaves a key's column out of some plots, but must then be given its label.
-            own = groups.key_labels.intersection(labels(plan.columns))
-            for n, key in enumerate(groups.keys):
-                if key.label in own:
-                    rows[key.label], by[n] = by[n], key.label
+            own = {(one.label, one.value) for one in plan.columns}
+            by = [
+                key.label if (key.label, key.value) in own else values
+                for key, values in zip(groups.keys, by, strict=True)
+            ]
         return rows.groupby(by if len(by) > 1 else by[0], sort=groups.sort, dropna=groups.dropna)
 
 
