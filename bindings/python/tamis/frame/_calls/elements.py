@@ -35,6 +35,8 @@ def expanded(plan: Plan, column: Column, call: Call) -> Column | Plan:
     """As `of_values`, but if the function returns Series, those are the rows of a plan."""
     import pandas as pd
 
+    if column.categories is not None and not batches.has_rows(plan):
+        return column
     found = _results(plan, column, call, None)
     if isinstance(found, Column):
         return found

@@ -114,15 +114,6 @@ def of_groups(
     return type(result)(as_series(plan, call.compiled(plan, result.series._column)))
 
 
-def edge(scope: Scope, column: Column, which: str) -> Column:
-    """The "first" or the "last" value of each group, even if it is null."""
-    is_null = scope.aggregate(which, scope.plan.apply(Expr.is_null, column))
-    value = scope.aggregate(which, column)
-    return value.with_value(
-        scope.summary.apply(lambda x, gap: when(~gap).then(x), value, is_null).value
-    )
-
-
 def across(plan: Plan, call: Call) -> Column:
     """A formula over the reductions of each row, such as `row.max() - row.min()`."""
     if not plan.columns or not all(map(_is_number, plan.columns)):
@@ -304,7 +295,7 @@ class _Rules(_Arithmetic):
     def edge(self, owner: Any, which: str) -> Total:
         if not isinstance(owner, Each):
             raise NotCompiled("it takes a whole row")
-        return Total(as_series(self._scope.summary, edge(self._scope, owner.series._column, which)))
+        return self._total(which, owner.series._column, skipna=False)
 
     def _extreme(self, owner: Any, name: str) -> Total:
         is_text = isinstance(owner, Each) and _kinds.guessed_kind(owner.series._column) == "text"

@@ -10,7 +10,6 @@ from tamis.frame import _describe, _kinds, _run
 from tamis.frame._arguments import is_list_like, refuse_numba
 from tamis.frame._axes import reset
 from tamis.frame._calls import columns as whole_columns
-from tamis.frame._calls.formulas import edge
 from tamis.frame._grouped.base import Grouped, Rows, Single, Summary
 from tamis.frame._grouped.statistics import of_amounts, of_words, stacked, with_same_names
 from tamis.frame._plan import Column, Plan, values
@@ -106,10 +105,7 @@ class Aggregates(Grouped[Rows, Summary, Single]):
         plan, groups = self._chosen(numeric_only), self._groups
 
         def picked(column: Column) -> Column:
-            if function in ("first", "last") and not skipna:
-                found = edge(groups, column, function)
-            else:
-                found = groups.aggregate(function, column, skipna=skipna)
+            found = groups.aggregate(function, column, skipna=skipna)
             if min_count <= 1:
                 return found
             count = groups.aggregate("count", column)

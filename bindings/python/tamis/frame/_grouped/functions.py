@@ -86,7 +86,11 @@ class Functions(Grouped[Rows, Summary, Single]):
         if self._is_series and isinstance(call.function, Mapping):
             raise pd.errors.SpecificationError("nested renamer is not supported")
         wanted = whole_columns.functions_by_column(self._shown, chosen.columns, call.function)
-        is_nested = any(whole_columns.is_several(given) or _is_table(given) for _, given in wanted)
+        has_lists = any(whole_columns.is_several(given) for _, given in wanted)
+        has_tables = any(_is_table(given) for _, given in wanted)
+        if has_lists and has_tables:
+            unsupported("ohlc or describe beside a list of aggregates", "call each by itself")
+        is_nested = has_lists or has_tables
         results = []
         for column, given in wanted:
             if _is_table(given):
@@ -96,11 +100,12 @@ class Functions(Grouped[Rows, Summary, Single]):
                     for one in table.columns
                 ]
                 continue
-            for name, function in _with_names(
-                given if whole_columns.is_several(given) else [given]
-            ):
+            listed = given if whole_columns.is_several(given) else [given]
+            for name, function in _with_names(listed):
+                # Beside a table, pandas labels a lone aggregate by its column.
+                inner = column.label if has_tables else name
                 label = (
-                    whole_columns.nested_label(chosen, column, name) if is_nested else column.label
+                    whole_columns.nested_label(chosen, column, inner) if is_nested else column.label
                 )
                 found = self._aggregated(column, call.of(function))
                 results.append(found.named(name if self._is_series else label))
