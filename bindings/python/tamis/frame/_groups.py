@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from tamis import _native
 from tamis.expr import Expr, when
-from tamis.frame import _columns, _dtypes, _kinds
+from tamis.frame import _columns, _dtypes, _kinds, _run
 from tamis.frame._arguments import Ties, check_choice
 from tamis.frame._categories import decoded
 from tamis.frame._group_keys import is_grouper, keys_of, lists_keys
@@ -123,6 +123,10 @@ class Groups:
         if self.summary is self.filled:
             return self.plan.lookup(self.keys, self.summary, total)
         return self.plan.lookup(_plain(self.plan, self.keys), self._by_keys(self.summary), total)
+
+    @functools.cached_property
+    def has_rows(self) -> bool:
+        return bool(_run.count(self.plan.slice(0, 1)))
 
     @functools.cached_property
     def number(self) -> Column:

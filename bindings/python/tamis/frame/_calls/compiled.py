@@ -8,8 +8,9 @@ cannot reach the plan.
 from __future__ import annotations
 
 import datetime
+import itertools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tamis._lambdas import cells
@@ -48,50 +49,74 @@ class Cells(NamedTuple):
     has_numpy_scalars: bool = False
 
 
-def compiled(plan: Plan, call: Call, given: Cells) -> Column:
-    """The function's result for each row. It raises `NotCompiled` if that takes Python."""
-    if not given.columns:
-        raise NotCompiled("it reads no column")
-    if (guessed := [one.type for one in given.columns]) and None not in guessed:
-        # Most refusals need no look at the data.
-        _translate(call, given, guessed)
-    types = _run.types(plan, given.columns)
-    is_float = [one.dtype == INTS_AS_FLOATS for one in given.columns]
-    if any(is_float[at] and _kinds.of_type(of) == "int" for at, of in enumerate(types)):
-        return compiled(plan, call, _with_floats(plan, given, types, is_float))
+class _Draft(NamedTuple):
+    """A translation, which is yet to be tried on the rows."""
 
-    translation = _translate(call, given, types)
+    given: Cells
+    types: Sequence[Any]
+    in_doubt: Column
+    result: Column
+    #: The class of the results that are not None.
+    python: type
+
+
+def compiled(plan: Plan, call: Call, inputs: Sequence[Cells]) -> list[Column | str]:
+    """For each input, the function's results, or the reason why those take Python."""
+    exact = _run.types_on_demand(plan, [one for given in inputs for one in given.columns])
+    drafts = [_drafted(plan, call, given, exact) for given in inputs]
+    whole = plan.group()
+    asked = [fact for draft in drafts if isinstance(draft, _Draft) for fact in _facts(whole, draft)]
+    try:
+        facts = iter(_run.scalars(whole, asked))
+    except TamisError:
+        return ["its expression fails on some row"] * len(inputs)
+    return [one if isinstance(one, str) else _finished(plan, call, one, facts) for one in drafts]
+
+
+def _drafted(plan: Plan, call: Call, given: Cells, exact: Callable[[Column], Any]) -> _Draft | str:
+    try:
+        if None not in (guessed := [one.type for one in given.columns]):
+            # Most refusals need no look at the data.
+            _translate(call, given, guessed)
+        types = list(map(exact, given.columns))
+        as_floats = [one.dtype == INTS_AS_FLOATS for one in given.columns]
+        given, types = _with_floats(plan, given, types, as_floats)
+        translation = _translate(call, given, types)
+    except NotCompiled as reason:
+        return str(reason)
+    label = str(name_of(call.function))
     in_doubt, result = (
-        Column(None, plan.rows.apply(node, values(given.columns), str(name_of(call.function))))
+        Column(None, plan.rows.apply(node, values(given.columns), label))
         for node in (translation.is_in_doubt, translation.result)
     )
-    whole = plan.group()
-    counts = [whole.aggregate("count", one) for one in (result, *given.columns)]
-    try:
-        size, doubts, answers, *present = _run.scalars(
-            whole, [whole.aggregate("size"), whole.aggregate("sum", in_doubt), *counts]
-        )
-    except TamisError:
-        raise NotCompiled("its expression fails on some row") from None
-    if not answers:
-        raise NotCompiled("its expression gives no row a value")
-    has_gaps = [
-        _kinds.of_type(of) == "int" and n < size for of, n in zip(types, present, strict=True)
-    ]
-    if any(has_gaps):
-        return compiled(plan, call, _with_floats(plan, given, types, has_gaps))
+    return _Draft(given, types, in_doubt, result, translation.python)
 
+
+def _facts(whole: Plan, draft: _Draft) -> list[Column]:
+    """How many rows there are, how many are in doubt, have a result, and have each cell."""
+    counts = [whole.aggregate("count", one) for one in (draft.result, *draft.given.columns)]
+    return [whole.aggregate("size"), whole.aggregate("sum", draft.in_doubt), *counts]
+
+
+def _finished(plan: Plan, call: Call, draft: _Draft, facts: Iterator[int]) -> Column | str:
+    size, doubts, answers, *present = itertools.islice(facts, 3 + len(draft.types))
+    if not answers:
+        return "its expression gives no row a value"
+    given, types = _with_floats(plan, draft.given, draft.types, [n < size for n in present])
+    if types != draft.types:
+        return compiled(plan, call, [given])[0]
+    result, python = draft.result, draft.python
     if doubts:
-        result = _with_doubts_settled(plan, given, in_doubt, result, translation.python)
-    if translation.python is int and answers + doubts < size:
+        try:
+            result = _with_doubts_settled(plan, given, draft.in_doubt, result, python)
+        except NotCompiled as reason:
+            return str(reason)
+    if python is int and answers + doubts < size:
         result = result._replace(dtype=INTS_AS_FLOATS)
-    elif translation.python is datetime.date:
-        result = result._replace(dtype=DATE_OBJECTS)
-    elif translation.python is list:
-        result = result._replace(dtype=OBJECT)
+    elif python in (datetime.date, list):
+        result = result._replace(dtype=OBJECT if python is list else DATE_OBJECTS)
     result = call.compiled(plan, result)
-    has_none = translation.python in (bool, list)
-    return result._replace(read_with_none=result.value) if has_none else result
+    return result._replace(read_with_none=result.value) if python in (bool, list) else result
 
 
 def _translate(call: Call, given: Cells, types: Sequence[Any]) -> cells.Translation:
@@ -121,16 +146,15 @@ def _null_tests() -> list[tuple[object, bool]]:
     return [(getattr(one, name), answer) for one in modules for name, answer in answers.items()]
 
 
-def _with_floats(plan: Plan, given: Cells, types: Sequence[Any], chosen: Sequence[bool]) -> Cells:
+def _with_floats(
+    plan: Plan, given: Cells, types: Sequence[Any], chosen: Sequence[bool]
+) -> tuple[Cells, list[Any]]:
     """With floats in place of the chosen integers, as pandas holds those that have nulls."""
-    return given._replace(
-        columns=[
-            plan.apply(lambda x: x.cast(float), one)
-            if wanted and _kinds.of_type(of) == "int"
-            else one
-            for one, of, wanted in zip(given.columns, types, chosen, strict=True)
-        ]
-    )
+    columns, types = list(given.columns), list(types)
+    for at, of in enumerate(types):
+        if chosen[at] and str(of).startswith(("int", "uint")):
+            columns[at], types[at] = plan.apply(lambda x: x.cast(float), columns[at]), "double"
+    return given._replace(columns=columns), types
 
 
 def _with_doubts_settled(

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tamis._lambdas.refusals import NotCompiled
 from tamis.expr import Expr
 from tamis.frame import _dtypes, _kinds
 from tamis.frame._calls import batches
@@ -22,13 +21,15 @@ def map_column(
     plan: Plan, column: Column, function: Callable[[Any], Any], na_action: str | None = None
 ) -> Column:
     """`function` of each value, in the dtype that pandas finds for the results."""
-    return of_values(plan, column, Call("map", function), na_action)
+    return of_values(plan, [column], Call("map", function), na_action)[0]
 
 
-def of_values(plan: Plan, column: Column, call: Call, na_action: str | None = None) -> Column:
-    """As `map_column`, with further arguments."""
-    found = _results(plan, column, call, na_action)
-    return found if isinstance(found, Column) else found.as_column()
+def of_values(
+    plan: Plan, columns: Sequence[Column], call: Call, na_action: str | None = None
+) -> list[Column]:
+    """As `map_column`, for several columns and with further arguments."""
+    found = _results(plan, columns, call, na_action)
+    return [one if isinstance(one, Column) else one.as_column() for one in found]
 
 
 def expanded(plan: Plan, column: Column, call: Call) -> Column | Plan:
@@ -37,7 +38,7 @@ def expanded(plan: Plan, column: Column, call: Call) -> Column | Plan:
 
     if column.categories is not None and not batches.has_rows(plan):
         return column
-    found = _results(plan, column, call, None)
+    [found] = _results(plan, [column], call, None)
     if isinstance(found, Column):
         return found
     if not isinstance(found.results[0], pd.Series):
@@ -64,20 +65,25 @@ class _Results(NamedTuple):
         )
 
 
-def _results(plan: Plan, column: Column, call: Call, na_action: str | None) -> Column | _Results:
-    if column.categories is None and _kinds.is_dictionary(column):
-        column = _dtypes.with_pandas_dtype(plan, column, "category")
-    if column.categories is not None:
-        return _of_categories(plan, column, call, na_action).named(column.label)
-
+def _results(
+    plan: Plan, columns: Sequence[Column], call: Call, na_action: str | None
+) -> Iterator[Column | _Results]:
     def run(batch: pd.DataFrame) -> list[Any]:
         return _called(batch.iloc[:, 0], call, na_action)
 
-    try:
-        return compiled(plan, call, Cells([column], run)).named(column.label)
-    except NotCompiled as refusal:
-        reason = str(refusal)
+    attempts = compiled(plan, call, [Cells([column], run) for column in columns])
+    for column, attempt in zip(columns, attempts, strict=True):
+        if isinstance(attempt, Column):
+            yield attempt.named(column.label)
+        elif column.categories is not None or _kinds.is_dictionary(column):
+            yield _of_categories(plan, column, call, na_action).named(column.label)
+        else:
+            yield _in_batches(plan, column, call, run, attempt)
 
+
+def _in_batches(
+    plan: Plan, column: Column, call: Call, run: Callable[[pd.DataFrame], list[Any]], reason: str
+) -> Column | _Results:
     results, dtype = [], None
     for batch in batches.batches(plan, [column]):
         results += run(batch)
@@ -102,7 +108,7 @@ def _of_categories(plan: Plan, column: Column, call: Call, na_action: str | None
     """As in pandas, the function is called once for each category, and once for null."""
     import pandas as pd
 
-    categories = column.categories
+    categories = column.categories or _dtypes.with_pandas_dtype(plan, column, "category").categories
     assert categories is not None
     count = len(categories.shown)
     has_null = batches.has_rows(plan.where(Expr.is_null, column))

@@ -10,11 +10,12 @@ from tamis.frame import _kinds, _run
 from tamis.frame._calls import batches, formulas
 from tamis.frame._calls.call import Call, calling, collected
 from tamis.frame._constants import is_missing
-from tamis.frame._plan import Column, Plan
+from tamis.frame._plan import Column, Plan, values
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from tamis import _native
     from tamis.frame._groups import Groups
     from tamis.frame.series import Series
 
@@ -107,14 +108,42 @@ def _formula(groups: Groups, given: Column | Plan, call: Call, regroup: Regroup)
     except NotCompiled as reason:
         return str(reason)
     # Without rows, pandas has no result to take a dtype from.
-    return found if batches.has_rows(groups.plan) else "there are no rows"
+    return found if groups.has_rows else "there are no rows"
 
 
 def _reason(formula: Any) -> str:
     return formula if isinstance(formula, str) else "its result has another shape"
 
 
-def aggregated(groups: Groups, column: Column, call: Call, regroup: Regroup) -> Column:
+class Columns:
+    """The groups of each of some columns in turn, for functions that may need them.
+
+    Without a memory limit, a sort holds all its rows anyway. Then one sort serves every column.
+    """
+
+    def __init__(self, groups: Groups, columns: Sequence[Column], with_positions: bool) -> None:
+        self._groups, self._with_positions = groups, with_positions
+        self._waiting = list(columns)
+        self._held: list[Group] = []
+        self._places: dict[_native.Value, int] = {}
+
+    def each_group(self, column: Column) -> Iterator[Group]:
+        groups = self._groups
+        if not self._places:
+            # Those before this one were formulas.
+            rest = self._waiting[values(self._waiting).index(column.value) :]
+            if len(rest) == 1 or groups.plan.session._settings["memory_limit"] is not None:
+                return each_group(groups, column, self._with_positions)
+            self._places = {one.value: at for at, one in enumerate(rest)}
+            plan = groups.plan.with_columns(rest)
+            self._held = list(each_group(groups, plan, self._with_positions))
+        at = self._places[column.value]
+        return (one._replace(rows=one.rows.iloc[:, at].rename(column.label)) for one in self._held)
+
+
+def aggregated(
+    groups: Groups, column: Column, call: Call, regroup: Regroup, source: Columns
+) -> Column:
     """`agg`: a column of the summary."""
     import pandas as pd
 
@@ -122,7 +151,7 @@ def aggregated(groups: Groups, column: Column, call: Call, regroup: Regroup) -> 
     if isinstance(formula, formulas.Total):
         return formula.series._column.named(column.label)
     results, dtype = [], None
-    for group in each_group(groups, column):
+    for group in source.each_group(column):
         dtype, result = group.rows.dtype, _called(call, group, is_named=False)
         if isinstance(result, pd.Series | pd.Index):
             result = result.array[0] if len(result) == 1 else result.to_numpy()
@@ -139,16 +168,19 @@ def aggregated(groups: Groups, column: Column, call: Call, regroup: Regroup) -> 
     )
 
 
-def transformed(
-    groups: Groups, column: Column, call: Call, regroup: Regroup, is_named: bool
-) -> Column:
-    """`transform`: a value for each row."""
-    formula = _formula(groups, column, call, regroup)
-    if isinstance(formula, formulas.Total):
-        return groups.spread(formula.series._column)
-    if isinstance(formula, formulas.Each):
-        return groups.only_within(formula.series._column)
-    return _for_each_row(groups, column, call, formula, is_named)
+def transformed(groups: Groups, given: Plan, call: Call, regroup: Regroup, is_named: bool) -> Plan:
+    """`transform`: for each column, a value for each row."""
+    source = Columns(groups, given.columns, with_positions=True)
+
+    def of_column(column: Column) -> Column:
+        formula = _formula(groups, column, call, regroup)
+        if isinstance(formula, formulas.Total):
+            return groups.spread(formula.series._column)
+        if isinstance(formula, formulas.Each):
+            return groups.only_within(formula.series._column)
+        return _for_each_row(groups.plan, source.each_group(column), call, formula, is_named)
+
+    return given.map_columns(of_column)
 
 
 def map_groups(
@@ -161,24 +193,25 @@ def map_groups(
     keys = keys or [plan.literal(0)]
     summary = plan.group(keys, sort=True)
     groups = _Parts(plan, summary, plan.lookup(keys, summary, summary.position()))
-    return _for_each_row(groups, column, Call("apply", function), "it is given windows", False)
+    each, call = each_group(groups, column, with_positions=True), Call("apply", function)
+    return _for_each_row(plan, each, call, "it is given windows", False).named(column.label)
 
 
 def _for_each_row(
-    groups: Groups | _Parts, column: Column, call: Call, reason: str, is_named: bool
+    plan: Plan, each: Iterator[Group], call: Call, reason: str, is_named: bool
 ) -> Column:
     import numpy as np
     import pandas as pd
 
     parts, positions = [], []
-    for group in each_group(groups, column, with_positions=True):
+    for group in each:
         if len(group.rows):
             parts.append(pd.Series(_called(call, group, is_named), index=group.rows.index))
             positions.append(group.positions)
     if not parts:
-        return groups.plan.literal(float("nan")).named(column.label)
+        return plan.literal(float("nan"))
     results = pd.concat(parts, ignore_index=True).set_axis(np.concatenate(positions))
-    return batches.lined_up(groups.plan, results, call, reason).columns[0].named(column.label)
+    return batches.lined_up(plan, results, call, reason).columns[0]
 
 
 def verdicts(groups: Groups, given: Column | Plan, call: Call, regroup: Regroup) -> Column:

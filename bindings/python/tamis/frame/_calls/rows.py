@@ -34,10 +34,10 @@ def of_rows(plan: Plan, call: Call, raw: bool, result_type: str | None) -> Colum
     if fields is None:
         results = _of_whole_rows(plan, call, raw)
     else:
-        try:
-            return compiled(plan, call, fields)
-        except NotCompiled as refusal:
-            reason = str(refusal)
+        [found] = compiled(plan, call, [fields])
+        if isinstance(found, Column):
+            return found
+        reason = found
         parts = map(fields.run, batches.batches(plan, fields.columns))
         results = [result for part in parts for result in part]
     if results and is_lazy(results[0]):
@@ -45,8 +45,8 @@ def of_rows(plan: Plan, call: Call, raw: bool, result_type: str | None) -> Colum
     if not results:
         return _of_no_rows(plan, call, result_type)
     shaped = _shaped(plan, results, raw, result_type)
-    found = batches.lined_up(plan, shaped, call, reason)
-    return found if shaped.ndim == 2 else found.columns[0]
+    made = batches.lined_up(plan, shaped, call, reason)
+    return made if shaped.ndim == 2 else made.columns[0]
 
 
 def _fields(plan: Plan, call: Call) -> Cells | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast, overload
 
 from tamis.frame._arguments import refuse_numba, unsupported
@@ -51,16 +51,25 @@ class Functions(Grouped[Rows, Summary, Single]):
         call, chosen = Call("agg", func, args, kwargs), self._chosen()
         if whole_columns.is_several(func):
             return self._several(call)
-        results = [self._aggregated(column, call) for column in chosen.columns]
+        results = self._aggregated([(column, call) for column in chosen.columns])
         summary = self._groups.summary
         return self._as_summary(summary.replace(columns=results, column_names=chosen.column_names))
 
     aggregate = agg
 
-    def _aggregated(self, column: Column, call: Call) -> Column:
+    def _aggregated(self, asked: Sequence[tuple[Column, Call]]) -> list[Column]:
+        groups = self._groups
+        given = [column for column, call in asked if callable(call.function)]
+        source = group_calls.Columns(groups, given, with_positions=False)
+        return [
+            group_calls.aggregated(groups, column, call, self._regrouped, source)
+            if callable(call.function)
+            else self._by_name(column, call)
+            for column, call in asked
+        ]
+
+    def _by_name(self, column: Column, call: Call) -> Column:
         groups, function = self._groups, call.function
-        if callable(function):
-            return group_calls.aggregated(groups, column, call, self._regrouped)
         if not isinstance(function, str):
             raise TypeError(f"{function!r} is neither a function nor the name of one")
         found = whole_columns.by_name(self._regrouped(as_series(groups.plan, column)), call)
@@ -76,8 +85,7 @@ class Functions(Grouped[Rows, Summary, Single]):
         else:
             pairs = map(whole_columns.named_aggregate, named.values())
             asked = [(self._shown.key(label), call) for label, call in pairs]
-        results = [self._aggregated(column, call) for column, call in asked]
-        return self._as_table(map(Column.named, results, named))
+        return self._as_table(map(Column.named, self._aggregated(asked), named))
 
     def _several(self, call: Call) -> DataFrame:
         import pandas as pd
@@ -86,31 +94,34 @@ class Functions(Grouped[Rows, Summary, Single]):
         if self._is_series and isinstance(call.function, Mapping):
             raise pd.errors.SpecificationError("nested renamer is not supported")
         wanted = whole_columns.functions_by_column(self._shown, chosen.columns, call.function)
-        has_lists = any(whole_columns.is_several(given) for _, given in wanted)
-        has_tables = any(_is_table(given) for _, given in wanted)
-        if has_lists and has_tables:
-            unsupported("ohlc or describe beside a list of aggregates", "call each by itself")
-        is_nested = has_lists or has_tables
-        results = []
+        if any(_is_table(given) for _, given in wanted):
+            return self._with_tables(wanted, call)
+        is_nested = any(whole_columns.is_several(given) for _, given in wanted)
+        asked, names = [], []
         for column, given in wanted:
+            for name, function in _with_names(
+                given if whole_columns.is_several(given) else [given]
+            ):
+                asked.append((column, call.of(function)))
+                nested = whole_columns.nested_label(chosen, column, name)
+                names.append(name if self._is_series else nested if is_nested else column.label)
+        levels = [*chosen.column_names, *[None] * (is_nested and not self._is_series)]
+        return self._as_table(map(Column.named, self._aggregated(asked), names), levels)
+
+    def _with_tables(self, wanted: Sequence[tuple[Column, Any]], call: Call) -> DataFrame:
+        """A dict with "ohlc" or "describe". Beside those, pandas labels a result by its column."""
+        plan, results = self._shown, []
+        for column, given in wanted:
+            if whole_columns.is_several(given):
+                unsupported("ohlc or describe beside a list of aggregates", "call each by itself")
             if _is_table(given):
-                table = getattr(self._regrouped(as_series(chosen, column)), given)()._plan
-                results += [
-                    one.named(whole_columns.nested_label(chosen, column, one.label))
-                    for one in table.columns
-                ]
-                continue
-            listed = given if whole_columns.is_several(given) else [given]
-            for name, function in _with_names(listed):
-                # Beside a table, pandas labels a lone aggregate by its column.
-                inner = column.label if has_tables else name
-                label = (
-                    whole_columns.nested_label(chosen, column, inner) if is_nested else column.label
-                )
-                found = self._aggregated(column, call.of(function))
-                results.append(found.named(name if self._is_series else label))
-        is_deeper = is_nested and not self._is_series
-        return self._as_table(results, [*chosen.column_names, *[None] * is_deeper])
+                found = getattr(self._regrouped(as_series(plan, column)), given)()._plan.columns
+            else:
+                found = self._aggregated([(column, call.of(given))])
+            results += [
+                one.named(whole_columns.nested_label(plan, column, one.label)) for one in found
+            ]
+        return self._as_table(results, [*plan.column_names, None])
 
     def transform(
         self,
@@ -124,13 +135,10 @@ class Functions(Grouped[Rows, Summary, Single]):
         refuse_numba("transform", engine, engine_kwargs)
         groups, call = self._groups, Call("transform", func, args, kwargs)
         if callable(func):
-
-            def transformed(column: Column) -> Column:
-                return group_calls.transformed(
-                    groups, column, call, self._regrouped, self._is_series
-                )
-
-            return self._as_rows(self._chosen().map_columns(transformed))
+            chosen, regroup = self._chosen(), self._regrouped
+            return self._as_rows(
+                group_calls.transformed(groups, chosen, call, regroup, self._is_series)
+            )
         if not isinstance(func, str):
             raise TypeError(f"transform takes a function or the name of one, not {func!r}")
         if func in _TRANSFORMS:

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, Generic
 
 from tamis.expr import Expr, when
 from tamis.frame import _align, _positions, _run
 from tamis.frame._arguments import as_labels, check_choice
+from tamis.frame._chunks import ChunkReader
 from tamis.frame._grouped.base import Grouped, Rows, Single, Summary
 from tamis.frame._indexing import matching
 from tamis.frame._plan import Plan
 from tamis.frame._wrapping import as_series
+
+#: Past this many groups, one sort costs less than a pass over the frame for each.
+_MOST_FILTERS = 16
 
 
 class Nth(Generic[Rows]):
@@ -30,11 +34,25 @@ class Nth(Generic[Rows]):
 
 class Selecting(Grouped[Rows, Summary, Single]):
     def __iter__(self) -> Iterator[tuple[Any, Rows]]:
-        """Each key with its lazy rows. It runs once to find the keys."""
+        """Each key with its lazy rows. It runs at once, to find the keys."""
         groups = self._groups
-        for key in _run.row_index(groups.summary):
-            shown = (key,) if groups.is_listed and len(groups.keys) == 1 else key
-            yield shown, self._as_rows(self._rows_of(key))
+        keys = _run.row_index(groups.summary)
+        if len(keys) > _MOST_FILTERS and groups.plan.rows.ordered:
+            parts = self._cut_from_one_run()
+        else:
+            parts = (self._rows_of(key).sort(groups.inner_order) for key in keys)
+        for key, rows in zip(keys, parts, strict=True):
+            yield (key,) if groups.is_listed and len(groups.keys) == 1 else key, self._as_rows(rows)
+
+    def _cut_from_one_run(self) -> Iterator[Plan]:
+        """Each group's rows, which are in memory for as long as they are used."""
+        groups = self._groups
+        sizes = _run.table(groups.summary, [groups.size()])[0].to_pylist()
+        with ChunkReader(self._shown.sort([groups.number, *groups.inner_order]), None) as reader:
+            left = sum(sizes)
+            for size in sizes:
+                yield reader.read(size)._plan if left else self._shown.slice(0, 0)
+                left -= size
 
     def _rows_of(self, key: Any) -> Plan:
         plan = self._shown
@@ -89,7 +107,9 @@ class Selecting(Grouped[Rows, Summary, Single]):
         number = groups.plan.apply(lambda at: at.fill_null(count), groups.number)
         numbers = _run.table(groups.plan, [number])[0].to_numpy()
         ends = np.cumsum(np.bincount(numbers, minlength=count))[:count]
-        return np.split(np.argsort(numbers, kind="stable"), ends)[:count]
+        # numpy sorts narrow integers in linear time.
+        order = np.argsort(numbers.astype(np.min_scalar_type(count)), kind="stable")
+        return np.split(order, ends)[:count]
 
     def _with_positions(self) -> Iterator[tuple[Any, Any]]:
         return zip(_run.row_index(self._groups.summary), self._positions(), strict=True)
@@ -105,19 +125,15 @@ class Selecting(Grouped[Rows, Summary, Single]):
         index = _run.row_index(self._groups.plan)
         return {key: index.take(positions) for key, positions in self._with_positions()}
 
-    def _taken(self, plan: Plan, picks: Sequence[Any]) -> Rows:
-        import numpy as np
-
-        return self._as_rows(_positions.take(plan, np.concatenate([np.empty(0, int), *picks])))
-
     def take(self, indices: Any) -> Rows:
         """The rows at these positions in each group, which are counted now."""
-        groups, plan = self._groups, self._shown if self._is_series else self._chosen()
+        import numpy as np
+
+        groups, plan = self._groups, self._chosen()
         if groups.group_keys and self._as_index:
             plan = plan.replace(index=[*groups.keys, *plan.row_labels])
-        return self._taken(
-            plan, [own[_positions.within(indices, len(own))] for own in self._positions()]
-        )
+        picks = [own[_positions.within(indices, len(own))] for own in self._positions()]
+        return self._as_rows(_positions.take(plan, np.concatenate([np.empty(0, int), *picks])))
 
     def sample(
         self,
@@ -128,22 +144,17 @@ class Selecting(Grouped[Rows, Summary, Single]):
         random_state: Any = None,
     ) -> Rows:
         """Random rows of each group, which are counted now. With a seed they are pandas' own."""
-        import numpy as np
+        import pandas as pd
 
-        if n is not None and frac is not None:
-            raise ValueError("Please enter a value for `frac` OR `n`, not both")
-        plan, chances = self._shown, None
+        plan = self._shown
         if weights is not None:
             column = plan.key(weights) if isinstance(weights, str) else _align.column(plan, weights)
-            chances = np.nan_to_num(as_series(plan, column)._without_labels().to_numpy(float))
-        random: Any = np.random if random_state is None else random_state
-        random = random if hasattr(random, "choice") else np.random.RandomState(random_state)
-        picks = []
-        for own in filter(len, self._positions()):
-            size = round(frac * len(own)) if frac is not None else 1 if n is None else n
-            shares = None if chances is None else chances[own] / chances[own].sum()
-            picks.append(own[random.choice(len(own), size, replace, shares)])
-        return self._taken(plan, picks)
+            weights = as_series(plan, column)._without_labels().to_numpy(float, na_value=0)
+        # pandas draws the positions, for which it needs only each row's group.
+        numbers = _run.table(plan, [self._groups.number])[0].to_numpy()
+        every = pd.Series(range(len(numbers)), dtype="int64").groupby(numbers)
+        drawn = every.sample(n, frac, replace, weights, random_state)
+        return self._as_rows(_positions.take(plan, drawn.to_numpy()))
 
 
 def _is_at(wanted: Any, at: Expr, size: Expr) -> Any:

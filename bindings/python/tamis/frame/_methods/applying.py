@@ -131,12 +131,9 @@ class FrameApplying(Applying, FrameBase):
         """Calls `func` with each value."""
         if not callable(func):
             raise TypeError(f"map takes a function, not a {type(func).__name__}")
-        plan = self._plan
-        return as_frame(
-            plan.map_columns(
-                lambda one: as_series(plan, one).map(func, na_action, **kwargs)._column
-            )
-        )
+        check_choice("na_action", na_action, None, "ignore")
+        plan, call = self._plan, Call("map", func, (), kwargs)
+        return as_frame(plan.with_columns(elements.of_values(plan, plan.columns, call, na_action)))
 
     @overload
     def groupby(
@@ -226,7 +223,7 @@ class SeriesApplying(Applying, SeriesBase):
             func = func.__getitem__ if hasattr(func, "__missing__") else dict(func)
         if callable(func):
             call = Call("map", func, (), kwargs)
-            return as_series(plan, elements.of_values(plan, self._column, call, na_action))
+            return as_series(plan, elements.of_values(plan, [self._column], call, na_action)[0])
         if isinstance(func, SeriesBase):
             found = mapped(plan, self._column, func._plan)
         elif hasattr(func, "items"):
