@@ -9,7 +9,7 @@ import pandas
 import pytest
 import tamis.frame as tf
 from parity import MIXED, assert_same, both, cases, generated, put
-from tamis.frame._calls import batches
+from tamis.frame import _chunks
 
 NUMBERS = ["g", "i", "f"]
 
@@ -214,7 +214,7 @@ def test_only_the_columns_that_a_function_looks_up_are_parsed():
 
 
 def test_every_batch_has_the_dtypes_of_the_whole(monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_ROWS", 7)
+    monkeypatch.setattr(_chunks, "_ROWS_AT_A_TIME", 7)
     table, frame = both(generated(40))
     for body in (
         lambda d: d.i.where(d.id != 3).map(repr),

@@ -6,56 +6,36 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tamis.frame import _in_memory, _kinds, _run, _source
+from tamis.frame import _in_memory, _run
 from tamis.frame._calls.call import Call
-from tamis.frame._plan import Column, Plan, labels, values
+from tamis.frame._chunks import pandas_chunks
+from tamis.frame._plan import Column, Plan
 
 if TYPE_CHECKING:
     import pandas as pd
 
-BATCH_ROWS = 1 << 17
+
+def _numbered(plan: Plan, columns: Sequence[Column]) -> Iterator[pd.DataFrame]:
+    """These columns, labelled by position, in batches that have rows."""
+    plain = plan.replace(
+        columns=list(map(Column.named, columns, itertools.count())), column_names=(None,)
+    )
+    return filter(len, pandas_chunks(plain))
 
 
 def batches(plan: Plan, columns: Sequence[Column]) -> Iterator[pd.DataFrame]:
-    """These columns, named by position. Every batch has rows, and the dtypes of the whole."""
-    import pyarrow as pa
-
-    source = _source.by_position(plan.rows, values(columns), plan.session)
-    with source.to_batches(BATCH_ROWS, **_run.run_options(plan)) as reader:
-        tables = (pa.table(batch) for batch in reader if batch.num_rows)
-        first = list(itertools.islice(tables, 2))
-        dtypes = _dtypes_that_vary(plan, columns, reader.schema) if len(first) > 1 else {}
-        for table in itertools.chain(first, tables):
-            batch = _run.wrap(table, columns)
-            yield batch.astype(dtypes) if dtypes else batch
-
-
-def _dtypes_that_vary(plan: Plan, columns: Sequence[Column], schema: Any) -> dict[str, Any]:
-    """A null in any batch makes floats of the integers in all, and objects of the booleans."""
-    unsure = {
-        field.name: column
-        for field, column in zip(schema, columns, strict=True)
-        if _kinds.of_type(field.type) in ("int", "bool") and column.categories is None
-    }
-    return dict(zip(unsure, _run.dtypes(plan.with_columns(unsure.values())), strict=True))
+    """The values of these columns, in the dtypes of the whole and without the labels of rows."""
+    return _numbered(plan.renumbered(), columns)
 
 
 def labelled_batches(
     plan: Plan, extras: Sequence[Column] = ()
 ) -> Iterator[tuple[pd.DataFrame, list[Any]]]:
-    """The plan's columns under their labels, and beside them each of `extras` as an array."""
-    import pandas as pd
-
-    levels = plan.row_labels if plan.index or plan.numbering.exists else ()
+    """The plan's columns with all labels, and beside them each of `extras` as an array."""
     header = _run.column_index(plan)
-    for batch in batches(plan, [*extras, *levels, *plan.columns]):
-        front = [batch.pop(name) for name in batch.columns[: len(extras) + len(levels)]]
-        if len(levels) == 1:
-            batch.index = pd.Index(front[-1].array, name=levels[0].label)
-        elif levels:
-            batch.index = pd.MultiIndex.from_arrays(front[len(extras) :], names=labels(levels))
-        batch.columns = header
-        yield batch, [one.to_numpy() for one in front[: len(extras)]]
+    for batch in _numbered(plan, [*extras, *plan.columns]):
+        front = [batch.pop(at).to_numpy() for at in range(len(extras))]
+        yield batch.set_axis(header, axis=1), front
 
 
 def has_rows(plan: Plan) -> bool:
