@@ -7,8 +7,10 @@ from tamis.frame import _guards
 from tamis.frame._arguments import no_attribute
 from tamis.frame._options import get_option, option_context, reset_option, set_option
 from tamis.frame._output import ProfileResult
+from tamis.frame._writing.sheets import ExcelWriter
 from tamis.frame.binning import cut, qcut
 from tamis.frame.combine import concat, merge, merge_ordered
+from tamis.frame.databases import read_sql, read_sql_query, read_sql_table
 from tamis.frame.dataframe import DataFrame
 from tamis.frame.errors import (
     AlignmentError,
@@ -21,8 +23,9 @@ from tamis.frame.errors import (
 from tamis.frame.functions import factorize, isna, notna, to_numeric, unique
 from tamis.frame.groupby import DataFrameGroupBy, GroupBy, NamedAgg, SeriesGroupBy
 from tamis.frame.nearest_merge import merge_asof
+from tamis.frame.normalize import json_normalize
 from tamis.frame.query import eval
-from tamis.frame.readers import from_arrow, from_pandas, read_parquet
+from tamis.frame.readers import from_arrow, from_pandas, read_feather, read_parquet, read_pickle
 from tamis.frame.reshape_functions import (
     crosstab,
     from_dummies,
@@ -35,7 +38,15 @@ from tamis.frame.reshape_functions import (
 )
 from tamis.frame.series import Series
 from tamis.frame.session import Session, connect
-from tamis.frame.text_readers import read_csv, read_excel, read_json, read_xml
+from tamis.frame.text_readers import (
+    ExcelFile,
+    read_csv,
+    read_excel,
+    read_fwf,
+    read_json,
+    read_table,
+    read_xml,
+)
 from tamis.frame.time_functions import to_datetime, to_timedelta
 
 isnull, notnull = isna, notna
@@ -44,6 +55,8 @@ __all__ = [
     "AlignmentError",
     "DataFrame",
     "DataFrameGroupBy",
+    "ExcelFile",
+    "ExcelWriter",
     "GroupBy",
     "MergeError",
     "NamedAgg",
@@ -68,6 +81,7 @@ __all__ = [
     "get_option",
     "isna",
     "isnull",
+    "json_normalize",
     "lreshape",
     "melt",
     "merge",
@@ -81,8 +95,15 @@ __all__ = [
     "qcut",
     "read_csv",
     "read_excel",
+    "read_feather",
+    "read_fwf",
     "read_json",
     "read_parquet",
+    "read_pickle",
+    "read_sql",
+    "read_sql_query",
+    "read_sql_table",
+    "read_table",
     "read_xml",
     "reset_option",
     "set_option",

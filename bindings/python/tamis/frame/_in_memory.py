@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tamis.frame import _dtypes, _objects, _run
 from tamis.frame._arguments import unsupported
 from tamis.frame._categories import Categories
+from tamis.frame._constants import DATE_OBJECTS
 from tamis.frame._headers import TypedNames
 from tamis.frame._plan import ARROW, INTS_AS_FLOATS, OBJECT, Column, OneLevel, Plan, labels
 
@@ -72,7 +73,7 @@ def _of_objects(items: list[Any], stay_objects: bool) -> _Held:
         return _Held(array, dtype)
     if dtype is None and pa.types.is_integer(array.type):
         return _Held(array, INTS_AS_FLOATS)
-    shows_objects = dtype == OBJECT or array.type in (pa.bool_(), pa.null())
+    shows_objects = dtype in (OBJECT, DATE_OBJECTS) or array.type in (pa.bool_(), pa.null())
     has_none = shows_objects and any(item is None for item in items)
     if array.type == pa.bool_() and has_none:
         # Booleans with None are shown as objects in any case.

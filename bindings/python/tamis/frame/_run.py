@@ -184,7 +184,8 @@ def _in_dtype(series: pd.Series, data: pa.ChunkedArray, column: Column) -> pd.Se
     if column.dtype == NULLABLE:
         return data.to_pandas(types_mapper=_nullable_dtypes().get)
     if column.dtype == DATE_OBJECTS:
-        return series.dt.date
+        dates = series.dt.date
+        return dates.where(dates.notna(), None) if column.read_with_none else dates
     if column.period:
         # Each distinct text is parsed once.
         codes, texts = series.factorize()
