@@ -50,6 +50,12 @@ def _as_keys(plan: Plan, given: Any) -> list[Any]:
     ]
 
 
+def _columns_among(plan: Plan, keys: Sequence[Any]) -> list[Hashable]:
+    """The labels of the columns that these keys name, by themselves or through a `Grouper`."""
+    named = [getattr(key, "key", key) for key in keys if not is_lazy(key)]
+    return [key for key in named if isinstance(key, Hashable) and plan.has(key)]
+
+
 def pivot_table(
     plan: Plan, values: Any, index: Any, columns: Any, aggfunc: Any, options: Options
 ) -> Any:
@@ -76,13 +82,9 @@ class _Pivot:
         how: Options,
     ) -> None:
         self._down, self._across, self._aggfunc, self._how = down, across, aggfunc, how
-        self._is_one_value = values is not None and not (
-            is_list_like(values) or (isinstance(values, tuple) and not plan.has(values))
-        )
-        named = [getattr(key, "key", key) if not is_lazy(key) else key for key in (*down, *across)]
-        keys = [
-            key for key in named if not is_lazy(key) and isinstance(key, Hashable) and plan.has(key)
-        ]
+        is_several = is_list_like(values) or (isinstance(values, tuple) and not plan.has(values))
+        self._is_one_value = values is not None and not is_several
+        keys = _columns_among(plan, [*down, *across])
         if values is None:
             self._values = [one for one in labels(plan.columns) if one not in keys]
         else:
