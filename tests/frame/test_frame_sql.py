@@ -179,3 +179,22 @@ def test_errors_say_what_to_do(query, advice):
         session.register("t", session.read_csv(b"name\nx\n"))
         session.sql(query).collect()
     assert advice in refused.value.hint
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda d: d,
+        lambda d: d[d.k > 5].reset_index(drop=True),
+        lambda d: d.merge(d[["k"]], on="k"),
+        lambda d: d.groupby("k", sort=False, as_index=False).twice.max(),
+    ],
+)
+def test_columns_of_rows_without_an_order_pair_up(change):
+    session = pd.connect(threads=4)
+    numbers = [n * 7919 % 50_000 for n in range(300_000)]
+    session.register("t", session.from_arrow(pa.table({"k": numbers})))
+    query = "SELECT k, max(2 * k) AS twice, array_agg(k) AS all FROM t GROUP BY k"
+    result = change(session.sql(query))
+    assert (2 * result.k.to_numpy() == result[["twice"]].values[:, 0]).all()
+    assert [2 * k for k in result.k] == result.collect().twice.tolist() == result.twice.tolist()

@@ -146,6 +146,8 @@ class Numbering:
     def __init__(self, rows: _native.Rows, inherit: Callable[[], Column] | None = None) -> None:
         self.rows = rows
         self.inherited: Column | None = None
+        #: For rows that have no order: all the columns of the first frame that was made of them.
+        self.first_columns: Sequence[Column] | None = None
         #: Rows that have no order have no numbers, and pass none on.
         self.exists = rows.ordered and inherit is None
         if inherit is not None:
@@ -231,7 +233,28 @@ class Plan:
             return self
         # Without steps, unique keys are taken to be in their order.
         unique = () if self.steps else self.unique
-        return self.replace(index=(), numbering=Numbering(self.rows), steps=(), unique=unique)
+        numbering = Numbering(self.rows)
+        numbering.first_columns = self.numbering.first_columns
+        return self.replace(index=(), numbering=numbering, steps=(), unique=unique)
+
+    def in_steady_order(self) -> Plan:
+        """Rows that have no order, in one that is the same in every run and for every column.
+
+        Otherwise the values of two Series of one frame, taken apart, would not pair up.
+        """
+        if self.rows.ordered or not (columns := self.numbering.first_columns):
+            return self
+        keys = [(self._sortable(one).value, True, False) for one in columns]
+        return self.replace(rows=self.rows.sort(keys))
+
+    def _sortable(self, column: Column) -> Column:
+        from pyarrow import types
+
+        plain = Column(column.label, column.value)
+        own = plain.type
+        # Text that was cast is sorted as text, even if it spells numbers.
+        as_text = own is not None and (types.is_nested(own) or types.is_string(own))
+        return self.apply(lambda x: x.cast(str), plain) if as_text else plain
 
     def with_step(self, step: object, rows: _native.Rows) -> Plan:
         return self.replace(rows=rows, steps=(*self.steps, step))

@@ -259,7 +259,7 @@ def to_pandas(
     first = plan.first_number
     index = plan.row_labels if first is None else ()
     if columns := [*index, *plan.columns]:
-        frame = wrap(fetch(plan, columns, options), columns)
+        frame = wrap(fetch(plan.in_steady_order(), columns, options), columns)
     else:
         frame = pd.DataFrame(index=pd.RangeIndex(count(plan)))
     if first is None:

@@ -40,6 +40,8 @@ class Base(NoNewAttributes):
 
     @classmethod
     def _of(cls, plan: Plan) -> Self:
+        if not plan.rows.ordered and plan.numbering.first_columns is None:
+            plan.numbering.first_columns = [*plan.index, *plan.columns]
         made = object.__new__(cls)
         made._held = plan
         return made
