@@ -13,7 +13,6 @@ from tamis.frame._arguments import (
     as_labels,
     is_list_like,
     no_attribute,
-    refuse,
     unsupported,
 )
 from tamis.frame._group_plots import FrameGroupPlots, SeriesGroupPlots
@@ -22,10 +21,17 @@ from tamis.frame._grouped.base import Rows, Single, Summary
 from tamis.frame._grouped.functions import Functions
 from tamis.frame._grouped.in_order import InOrder
 from tamis.frame._grouped.selecting import Selecting
-from tamis.frame._grouped.statistics import correlation, covariance, is_monotonic, stacked
+from tamis.frame._grouped.statistics import (
+    as_intervals,
+    correlation,
+    covariance,
+    is_monotonic,
+    stacked,
+)
 from tamis.frame._plan import Column, labels
 from tamis.frame._time_groups import TimeGroups
-from tamis.frame._wrapping import as_frame
+from tamis.frame._wrapping import as_frame, as_series
+from tamis.frame.binning import cut
 
 if TYPE_CHECKING:
     from tamis.frame.dataframe import DataFrame
@@ -84,12 +90,16 @@ class SeriesGroupBy(SeriesGroupPlots, GroupBy["Series", Single, Single]):
         bins: Any = None,
         dropna: bool = True,
     ) -> Single:
-        """How often each value occurs in each group."""
-        refuse("value_counts", bins=bins)
-        counted = [self._column]
-        return self._as_counts(
-            self._groups.value_counts(counted, normalize, sort, ascending, dropna)
-        )
+        """How often each value occurs in each group, or each range between the edges `bins`."""
+        if bins is None:
+            counts = self._groups.value_counts([self._column], normalize, sort, ascending, dropna)
+            return self._as_counts(counts)
+        if not is_list_like(bins):
+            unsupported("a number of bins for each group", "give their edges")
+        ranges = cut(as_series(self._shown, self._column), bins, include_lowest=True)._column
+        counts = self._groups.value_counts([ranges], normalize, sort, ascending, dropna)
+        *keys, level = counts.index
+        return self._as_counts(counts.replace(index=[*keys, as_intervals(counts, level)]))
 
     def nlargest(self, n: int = 5, keep: Ties = "first") -> Series:
         """The greatest values, group by group, with the keys in front of the index."""

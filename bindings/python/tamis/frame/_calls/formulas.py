@@ -9,7 +9,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -80,6 +80,15 @@ class Total:
     """A value for each group."""
 
     series: Series
+    #: Whether it may be Python's own number and not numpy's, which rounds in another way.
+    may_be_pythons: bool = False
+
+
+@dataclass(frozen=True)
+class _Distinct:
+    """What `unique` gives, which can only be counted."""
+
+    values: Each
 
 
 @dataclass(frozen=True)
@@ -111,7 +120,7 @@ def of_groups(
     if not isinstance(result, Each | Total):
         raise NotCompiled("it returns no number and no column")
     plan = scope.plan if isinstance(result, Each) else scope.summary
-    return type(result)(as_series(plan, call.compiled(plan, result.series._column)))
+    return replace(result, series=as_series(plan, call.compiled(plan, result.series._column)))
 
 
 def across(plan: Plan, call: Call) -> Column:
@@ -148,7 +157,7 @@ def _is_number(column: Column) -> bool:
 
 
 def _is_constant(value: Any) -> bool:
-    return not isinstance(value, Each | Total | _Table | _Member | _Window) and (
+    return not isinstance(value, Each | Total | _Table | _Member | _Window | _Distinct) and (
         _kinds.of_scalar(value) != "other"
     )
 
@@ -185,7 +194,8 @@ class _Arithmetic:
         raise NotImplementedError
 
     def method(self, owner: Any, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        if isinstance(owner, Total) and name == "round" and all(map(_is_constant, args)):
+        is_numpys = isinstance(owner, Total) and not owner.may_be_pythons
+        if is_numpys and name == "round" and all(map(_is_constant, args)):
             return Total(owner.series.round(*args, **kwargs))
         if name == "quantile" and len(args) == 1:
             args, kwargs = [], {**kwargs, "q": args[0]}
@@ -207,17 +217,20 @@ class _Arithmetic:
 
         if isinstance(function, _Member):
             return self.method(function.owner, function.name, args, kwargs)
+        if function is len and len(args) == 1 and isinstance(args[0], _Distinct):
+            return self.reduce(args[0].values, "nunique", {"dropna": False})
         if len(args) == 1 and (known := reduction_of(function)):
             name, options = known
             if kwargs.keys() <= {"ddof"} & options.keys():
-                return self.reduce(args[0], name, {**options, **kwargs})
+                total = self.reduce(args[0], name, {**options, **kwargs})
+                return Total(total.series, total.may_be_pythons or function is sum)
         if len(args) == 1 and not kwargs:
             if function is min or function is max:
                 return self._extreme(args[0], function.__name__)
             if function is abs or (isinstance(function, np.ufunc) and function.nout == 1):
                 return self.combined(function, args)
             if function is float and isinstance(args[0], Total):
-                return Total(args[0].series.astype(float))
+                return Total(args[0].series.astype(float), may_be_pythons=True)
         if function is round and len(args) == 2 and not kwargs:
             return self.method(args[0], "round", args[1:], {})
         raise NotCompiled(f"it calls {name_of(function)}")
@@ -228,7 +241,9 @@ class _Arithmetic:
         kept = best._plan.apply(
             lambda x, start: when(start.is_not_null()).then(x), best._column, first._column
         )
-        return Total(as_series(best._plan, best._column.with_value(kept.value)))
+        return Total(
+            as_series(best._plan, best._column.with_value(kept.value)), may_be_pythons=True
+        )
 
     def binary(self, symbol: str, left: Any, right: Any) -> Any:
         if symbol not in _OPERATORS:
@@ -246,7 +261,8 @@ class _Arithmetic:
         if not all(isinstance(one, Total) or _is_constant(one) for one in operands):
             raise NotCompiled("it computes with something other than columns and numbers")
         result = function(*(one.series if isinstance(one, Total) else one for one in operands))
-        return result if all(map(_is_constant, operands)) else Total(result)
+        totals = [one for one in operands if isinstance(one, Total)]
+        return Total(result, all(one.may_be_pythons for one in totals)) if totals else result
 
 
 class _RowRules(_Arithmetic):
@@ -278,7 +294,8 @@ class _Rules(_Arithmetic):
         return Each(as_series(self._scope.plan, column))
 
     def _total(self, name: str, column: Column, **options: Any) -> Total:
-        return Total(as_series(self._scope.summary, self._scope.aggregate(name, column, **options)))
+        total = as_series(self._scope.summary, self._scope.aggregate(name, column, **options))
+        return Total(total, may_be_pythons=name in ("size", "nunique", "idxmin", "idxmax"))
 
     def reduce(self, owner: Any, name: str, options: Mapping[str, Any]) -> Total:
         if name == "size" and isinstance(owner, _Table):
@@ -349,6 +366,8 @@ class _Rules(_Arithmetic):
             return self.each(getattr(owner.window, name)(*args, **kwargs)._column)
         if not isinstance(owner, Each):
             return super().method(owner, name, args, kwargs)
+        if name == "unique" and not args and not kwargs:
+            return _Distinct(owner)
         if name in (*_IN_ORDER, *_WINDOWS) and are_constants:
             result = getattr(self._grouped(owner.series), name)(*args, **kwargs)
             return _Window(result) if name in _WINDOWS else self.each(result._column)

@@ -38,6 +38,14 @@ def stacked(summary: Plan, level: pd.Index, grid: Sequence[Sequence[Column]]) ->
     return both.with_columns(column(line * len(level)) for line in range(len(grid)))
 
 
+def as_intervals(plan: Plan, ranges: Column) -> Column:
+    """The categories that `cut` has made, as the plain intervals that label counts."""
+    assert ranges.categories is not None
+    table = _in_memory.of_lists(plan.session, [ranges.categories.shown], [ranges.label])
+    by_code = table.replace(index=[table.position()])
+    return plan.lookup([ranges.categories.codes(plan, ranges)], by_code, table.columns[0])
+
+
 def of_amounts(groups: Groups, column: Column, points: Sequence[float]) -> dict[str, Column]:
     """What `describe` gives for numbers and times."""
     kind, total = _kinds.guessed_kind(column), functools.partial(groups.aggregate, column=column)
