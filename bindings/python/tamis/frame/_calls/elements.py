@@ -84,6 +84,7 @@ def _results(
 def _in_batches(
     plan: Plan, column: Column, call: Call, run: Callable[[pd.DataFrame], list[Any]], reason: str
 ) -> Column | _Results:
+    plan.require_order(f"{call.method} with a function that is not compiled")
     results, dtype = [], None
     for batch in batches.batches(plan, [column]):
         results += run(batch)

@@ -17,6 +17,8 @@ from tamis.frame._wrapping import is_lazy
 if TYPE_CHECKING:
     import pandas as pd
 
+_NEEDS_ORDER = "apply with a function that is not compiled"
+
 
 class _Fields(dict[str, Any]):
     """Stands for the row where a function only looks up labels. It is far cheaper than a Series."""
@@ -38,6 +40,7 @@ def of_rows(plan: Plan, call: Call, raw: bool, result_type: str | None) -> Colum
         if isinstance(found, Column):
             return found
         reason = found
+        plan.require_order(_NEEDS_ORDER)
         parts = map(fields.run, batches.batches(plan, fields.columns))
         results = [result for part in parts for result in part]
     if results and is_lazy(results[0]):
@@ -98,6 +101,7 @@ def _of_whole_rows(plan: Plan, call: Call, raw: bool) -> list[Any]:
         # pandas fills one Series anew for each row, and the function may return that.
         results.append(result.copy() if isinstance(result, pd.Series) else result)
 
+    plan.require_order(_NEEDS_ORDER)
     if not plan.columns:
         return []
     for batch, _ in batches.labelled_batches(plan):
