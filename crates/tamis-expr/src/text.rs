@@ -135,8 +135,6 @@ impl<'a> Texts<'a> {
     pub fn to_dictionary(&self) -> DictionaryArray<Int32Type> {
         let (mut short, mut long, mut distinct) =
             (HashMap::default(), HashMap::default(), Vec::new());
-        // In front of the map, and without its mispredicted probes. No text has this word.
-        let mut recent = [(u128::MAX, 0); 256];
         let key = |&span: &Span| {
             let add = || {
                 distinct.push(span);
@@ -144,15 +142,7 @@ impl<'a> Texts<'a> {
             };
             match self.word_of(span) {
                 _ if span.is_null() => 0,
-                Some(word) => {
-                    let mixed =
-                        (word as u64 ^ (word >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-                    let slot = &mut recent[(mixed >> 56) as usize];
-                    if slot.0 != word {
-                        *slot = (word, *short.entry(word).or_insert_with(add));
-                    }
-                    slot.1
-                }
+                Some(word) => *short.entry(word).or_insert_with(add),
                 None => *long.entry(self.bytes_of(span)).or_insert_with(add),
             }
         };
@@ -164,10 +154,17 @@ impl<'a> Texts<'a> {
     #[inline(always)]
     fn word_of(&self, span: Span) -> Option<u128> {
         let len = Some(span.len()).filter(|len| *len < 16)?;
-        let near_the_end = || std::array::from_fn(|at| *self.bytes_of(span).get(at).unwrap_or(&0));
-        let word = u128::from_le_bytes(self.window(span.start()).unwrap_or_else(near_the_end));
+        let word = self.window(span.start()).map(u128::from_le_bytes);
+        let word = word.unwrap_or_else(|| padded_word(self.bytes_of(span)));
         Some(word & ((1 << (8 * len)) - 1) | (len as u128) << 120)
     }
+}
+
+/// Inlined, it would have the usual case load its bytes one by one too.
+#[cold]
+#[inline(never)]
+fn padded_word(bytes: &[u8]) -> u128 {
+    u128::from_le_bytes(std::array::from_fn(|at| *bytes.get(at).unwrap_or(&0)))
 }
 
 /// Builds a string array from spans, with one wide copy for each short value.

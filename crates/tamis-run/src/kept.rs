@@ -144,15 +144,16 @@ impl Reader for Keeping<Arc<dyn Reader>> {
             lock(&self.kept.parsed).contains(name(at))
                 && !lock(&self.kept.refused).contains(name(at))
         };
+        let may_stop_early = scan.is_paced || scan.records.is_some();
         if !missing.is_empty()
-            && scan.records.is_none()
+            && !may_stop_early
             && missing.iter().all(is_due)
             && !self.keep(&missing, &scan)?
         {
             lock(&self.kept.refused).extend(missing.iter().map(name).cloned());
         }
         // The first rows alone are parsed once, but the survey before them has parsed all the others.
-        if scan.records.is_some() && scan.knowledge.has_shape() && scan.knowledge.is_complete() {
+        if may_stop_early && scan.knowledge.has_shape() && scan.knowledge.is_complete() {
             lock(&self.kept.parsed).extend(needed.iter().map(name).cloned());
         }
         let columns: Option<Vec<_>> = needed.iter().map(find).collect();
