@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use pyo3::prelude::*;
 use tamis::plan::Stages;
-use tamis::run::{Policy, Progress, Recovery, Shard, lock};
+use tamis::run::{Policy, Progress, Recovery, lock};
 use tamis::{Error, ErrorKind, Options, Report};
 
 use crate::arrow_ffi::{Schema, Table};
@@ -29,14 +29,14 @@ pub(crate) enum MostErrors {
 impl Run {
     /// `watcher` is called now and then with the bytes done, their total and the rows read.
     #[new]
-    #[pyo3(signature = (threads, optimize, rejects, max_errors, watcher, shard=None))]
+    #[pyo3(signature = (threads, optimize, rejects, max_errors, watcher, is_shard=false))]
     pub(crate) fn new(
         threads: Option<usize>,
         optimize: bool,
         rejects: Option<&Sink>,
         max_errors: Option<MostErrors>,
         watcher: Option<Py<PyAny>>,
-        shard: Option<String>,
+        is_shard: bool,
     ) -> Self {
         let watch = move |Progress { done, total, report }| {
             let watched = Python::try_attach(|py| {
@@ -65,7 +65,7 @@ impl Run {
                 None
             },
             watcher: Some(Arc::new(watch)),
-            shard: shard.map(Shard),
+            is_shard,
             ..defaults
         });
         if let Some(caller) = calling_run() {
@@ -179,11 +179,6 @@ impl Pipeline {
     fn guess(&self, py: Python, run: &Run) -> PyResult<Schema> {
         detached(py, || self.0.to_batches_with(Policy::Guess(Recovery::Report), &run.0))
             .map(|batches| Schema(batches.schema()))
-    }
-
-    fn shards(&self, py: Python, most: usize, run: &Run) -> PyResult<Vec<String>> {
-        let shards = detached(py, || self.0.shards(most, &run.0))?;
-        Ok(shards.into_iter().map(|shard| shard.0).collect())
     }
 
     fn write(&self, py: Python, sink: &Sink, run: &Run) -> PyResult<()> {

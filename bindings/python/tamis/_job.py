@@ -140,9 +140,11 @@ class Job:
             raise self._cancellation()
 
     @contextmanager
-    def running(self, options: RunOptions, shard: str | None = None) -> Iterator[_native.Run]:
+    def running(self, options: RunOptions, is_shard: bool = False) -> Iterator[_native.Run]:
         """A native run that shows no progress, and is cancelled with this job."""
-        with running({**options, "progress": lambda *_: self.raise_if_cancelled()}, shard) as run:
+        with running(
+            {**options, "progress": lambda *_: self.raise_if_cancelled()}, is_shard
+        ) as run:
             self.on_cancel(run.cancel)
             yield run
             self._counts = run.counts()

@@ -110,6 +110,12 @@ class TextReader:
 
 @final
 class Source:
+    def split(self, most: int, tasks: Callable[[list[str]], list[str]], run: Run) -> list[str]:
+        """Consecutive shards, each for `part` in any process; none if it cannot be cut. `tasks`
+        is given questions, a few times, and has `answer` called for each."""
+    def answer(self, question: str, run: Run) -> str: ...
+    def part(self, shard: str) -> Source:
+        """It gives the schema, spellings, lines and positions of a whole run."""
     @staticmethod
     def of_files(format: str, input: Input, options: dict[str, Any]) -> Source: ...
     @staticmethod
@@ -229,10 +235,9 @@ class Run:
         rejects: Sink | None,
         max_errors: float | None,
         watcher: Callable[[int, int | None, int], object] | None,
-        shard: str | None = None,
+        is_shard: bool = False,
     ) -> Self:
-        """`shard` is one of `Pipeline.shards`, or "" for a source that is itself a part. Rejecting
-        every row of a shard is no failure."""
+        """The runs of shards are judged together, so to reject every row of one is no failure."""
     def cancel(self) -> None: ...
     def reads(self, input: Input) -> None:
         """Notes the files that other processes read for this run, which its sinks must spare."""
@@ -304,9 +309,6 @@ class Pipeline:
     def explain(self, analyze: bool, run: Run) -> Explanation: ...
     def guess(self, run: Run) -> Schema:
         """The schema by the start of the input."""
-    def shards(self, most: int, run: Run) -> list[str]:
-        """Consecutive parts of the input, for runs of this pipeline in any process. Each gives the
-        schema, spellings, lines and positions of a whole run. Empty if it cannot be cut."""
 
 @final
 class Records:

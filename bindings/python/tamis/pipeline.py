@@ -103,7 +103,7 @@ def times_as_dict(times: tuple[float, float] | None) -> dict[str, Any]:
 
 
 @contextmanager
-def running(options: RunOptions, shard: str | None = None) -> Iterator[_native.Run]:
+def running(options: RunOptions, is_shard: bool = False) -> Iterator[_native.Run]:
     """One native run, with its progress bar."""
     check_keywords("the call", options, RunOptions.__annotations__)
     threads = options.get("threads")
@@ -125,7 +125,7 @@ def running(options: RunOptions, shard: str | None = None) -> Iterator[_native.R
     native_rejects = None if rejects is None else rejects._to_native()
     try:
         yield _native.Run(
-            threads, options.get("optimize", True), native_rejects, max_errors, watcher, shard
+            threads, options.get("optimize", True), native_rejects, max_errors, watcher, is_shard
         )
     finally:
         bar.close()
@@ -155,9 +155,9 @@ class Pipeline:
         return self._origin
 
     def _running(
-        self, options: RunOptions, shard: str | None = None
+        self, options: RunOptions, is_shard: bool = False
     ) -> AbstractContextManager[_native.Run]:
-        return running(options, shard)
+        return running(options, is_shard)
 
     @contextmanager
     def _giving_rows(self, options: RunOptions) -> Iterator[_native.Run]:

@@ -98,6 +98,20 @@ class Source(Pipeline):
         return _native.Pipeline(self._native_source(), specs)
 
 
+class SourcePart(Source):
+    def __init__(self, whole: Source, shard: str) -> None:
+        self._whole, self._shard = whole, shard
+
+    def __repr__(self) -> str:
+        return repr(self._whole)
+
+    def _open(self) -> _native.Source:
+        return self._whole._native_source().part(self._shard)
+
+    def _paths(self) -> list[str]:
+        return self._whole._paths()
+
+
 class SourceAdapter:
     """A `Source` with the methods that `_native.Source.of_python` calls.
 

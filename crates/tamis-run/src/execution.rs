@@ -125,7 +125,7 @@ impl Execution {
     /// The next event; None once every row is out and the rejects are written.
     pub(crate) fn next(&mut self) -> Result<Option<Event>> {
         // Together with those of earlier shards, these rejects may be what ends the whole run.
-        let is_part = self.planner.run.options().shard.is_some();
+        let is_part = self.planner.run.options().is_shard;
         let event = self.advance().or_else(|error| match error.kind {
             ErrorKind::Misled => self.reopen().map(Some),
             _ => Err(error),

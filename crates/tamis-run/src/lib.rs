@@ -60,7 +60,7 @@ pub use policy::{Policy, Recovery};
 pub use pool::Pool;
 pub use rejects::TooManyRejects;
 pub use run::{Options, Progress, Report, Run, Tuning, Watcher, cores};
-pub use shard::Shard;
+pub use shard::{Fingerprint, Note, Part, Tasks, ask};
 pub use shared_rejects::SharedRejects;
 pub use sink::{Sink, TablesWriter, Writer};
 pub use source::{Combiner, Combining, DocumentRows, Reader, Receipts, Scan, Source, Tracking};

@@ -103,7 +103,7 @@ impl Rejects {
     }
 
     fn is_shard(&self) -> bool {
-        self.run.options().shard.is_some()
+        self.run.options().is_shard
     }
 
     fn writer(&mut self) -> Result<Option<&mut Box<dyn Writer>>> {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use tamis_io::Workers;
 
 use crate::files::Inputs;
-use crate::{Error, ErrorKind, Result, Shard, Sink, lock};
+use crate::{Error, ErrorKind, Result, Sink, lock};
 
 /// Called about every 50 ms on the thread that started the run. An error stops the run.
 pub type Watcher = Arc<dyn Fn(Progress) -> Result<()> + Send + Sync>;
@@ -26,9 +26,9 @@ pub struct Options {
     /// The largest share of the records that may be rejected, which is judged at the end.
     pub max_error_share: Option<f64>,
     pub watcher: Option<Watcher>,
-    /// The part of the input to read. Rejecting every row of a part is no failure: its rejects have
-    /// one more column, by which [`crate::TooManyRejects`] judges all the parts together.
-    pub shard: Option<Shard>,
+    /// It is one of several that are judged together. Rejecting all its rows is then no failure,
+    /// and its rejects have one more column, for [`crate::TooManyRejects`].
+    pub is_shard: bool,
     pub tuning: Tuning,
 }
 
@@ -49,7 +49,7 @@ impl Default for Options {
             max_errors: None,
             max_error_share: None,
             watcher: None,
-            shard: None,
+            is_shard: false,
             tuning,
         }
     }
@@ -154,7 +154,7 @@ impl Run {
             max_errors: None,
             max_error_share: None,
             watcher: None,
-            shard: None,
+            is_shard: false,
             ..self.options().clone()
         };
         Self::within(Some(self.clone()), options)
@@ -218,15 +218,18 @@ impl Run {
         Arc::clone(own.get_or_insert_with(|| Arc::new(Workers::new(self.threads()))))
     }
 
-    /// Whether a source may go by the start of its input. A shard would not meet what proves that
-    /// wrong, and a run starts over only once.
+    /// Whether a source may go by the start of its input. A run starts over only once.
     pub fn may_guess(&self) -> bool {
-        self.options().shard.is_none() && !lock(self.inputs()).was_misled
+        !lock(self.inputs()).was_misled
+    }
+
+    pub fn stop_guessing(&self) {
+        lock(self.inputs()).was_misled = true;
     }
 
     /// The error with which a source whose guess was wrong has this run start over.
     pub fn misled(&self) -> Error {
-        lock(self.inputs()).was_misled = true;
+        self.stop_guessing();
         Error::new(ErrorKind::Misled, "the input changed while it was read")
     }
 

@@ -7,8 +7,9 @@ use tamis_error::Phrase;
 use tamis_expr::convert::{Spellings, Target};
 use tamis_plan::{Layout, Program};
 
+use crate::shard::not_of_this_source;
 use crate::steps::{self, Text};
-use crate::{Chunk, Chunks, Cursor, Extent, Knowledge, Needs, Result, Run, Shard};
+use crate::{Chunk, Chunks, Cursor, Extent, Knowledge, Needs, Note, Result, Run, Tasks};
 
 /// Something to read rows from, any number of times. Making one reads nothing.
 pub trait Source: Send + Sync {
@@ -32,6 +33,21 @@ pub trait Source: Send + Sync {
     }
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>>;
+
+    /// Up to `most` consecutive shards, each for a [`crate::Part`]. Their runs together give the
+    /// rows, types, lines and counts of one. There are none if the input cannot be cut.
+    fn split(&self, _most: usize, _tasks: Tasks, _run: &Run) -> Result<Vec<Note>> {
+        Ok(Vec::new())
+    }
+
+    /// Answers a question that [`Source::split`] has asked.
+    fn answer(&self, _question: &Note, _run: &Run) -> Result<Note> {
+        Err(not_of_this_source())
+    }
+
+    fn open_part(&self, _shard: &Note, _run: &Run) -> Result<Arc<dyn Reader>> {
+        Err(not_of_this_source())
+    }
 }
 
 /// How documents become rows.
@@ -103,11 +119,6 @@ pub trait Reader: Send + Sync {
     /// Lines for `explain`: the format, whatever was detected, and what it takes of a scan with
     /// this program and [`Scan::records`].
     fn explain(&self, program: &Program, records: Option<u64>) -> Vec<Phrase>;
-
-    /// Up to `most` parts for [`crate::Options::shard`]; none if the input cannot be cut.
-    fn split(&self, _most: usize) -> Result<Vec<Shard>> {
-        Ok(Vec::new())
-    }
 
     /// Where the input wants to hear which of its records are safe.
     fn receipts(&self) -> Option<Arc<dyn Receipts>> {

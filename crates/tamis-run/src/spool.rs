@@ -87,7 +87,7 @@ impl Spool {
     /// Reads names and values as `layout` does. If no row comes, its columns are the result's,
     /// unless `maker` knows better.
     pub(crate) fn made_by(self, maker: &Arc<dyn BatchFunction>, layout: Layout, run: &Run) -> Self {
-        let is_part = run.options().shard.is_some();
+        let is_part = run.options().is_shard;
         let schema = maker.output_schema().or(maker.least_schema()).unwrap_or(layout.schema);
         Self {
             is_part,

@@ -80,6 +80,12 @@ impl Documents {
             .clone()
     }
 
+    /// The length of a file's text, if that can be read from any offset without what comes before.
+    pub(crate) fn len_if_seekable(&self, index: usize) -> Option<u64> {
+        let text = self.opener.document(&self.stored[index]).ok()?.open().ok()?;
+        text.len().filter(|_| !text.is_decoded())
+    }
+
     /// The first file that is no reject.
     pub(crate) fn first(&self) -> Prepared {
         let is_rejected = |file: &Prepared| file.as_ref().is_err_and(|error| self.rejects(error));

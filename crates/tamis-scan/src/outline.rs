@@ -10,6 +10,7 @@ use tamis_io::Document;
 use tamis_run::{Error, Result, Run};
 
 use crate::blocks::{BlockReader, Fatal, Position, Stretch};
+use crate::seams::InputOffset;
 use crate::seams::{
     Confirmed, MorselResult, MorselSize, Morsels, OneFile, OpenFile, Pass, TextCursor,
 };
@@ -56,7 +57,10 @@ impl<P: OutlineParser> Outline<P> {
 
     /// Ends at the first seam from that offset on.
     pub fn up_to(self, offset: u64) -> Self {
-        Self { morsels: self.morsels.map(|morsels| morsels.within_first_file(offset)), ..self }
+        Self {
+            morsels: self.morsels.map(|morsels| morsels.up_to(InputOffset { file: 0, offset })),
+            ..self
+        }
     }
 
     fn next_summary(&mut self) -> Result<Option<P::Summary>> {

@@ -10,7 +10,7 @@ use tamis_plan::{AsWritten, Layout, Program};
 use tamis_run::steps::batch_of;
 use tamis_run::{
     Chunk, Chunks, Counts, Cursor, Error, Extent, Interruption, Knowledge, Needs, Outgrown,
-    Partition, Reader, Result, Scan, Shard, Tracking,
+    Partition, Reader, Result, Scan, Tracking,
 };
 
 use crate::blocks::{Fatal, Position};
@@ -19,7 +19,7 @@ use crate::documents::Documents;
 use crate::fragments::open_path_column;
 use crate::seams::{Confirmed, Files, MorselResult, Morsels, TextCursor};
 use crate::shape::Shape;
-use crate::shards::{self, ShardBounds};
+use crate::shards::Shard;
 use crate::survey::SurveyCache;
 use crate::worker::{Found, PassJob, RowJob};
 use crate::{MAX_COLUMNS, MapPaths, Spans, TextOptions, Traits, Typing};
@@ -31,7 +31,7 @@ pub(crate) struct TextReader {
     pub partitions: Vec<Arc<Partition>>,
     pub surveyed: SurveyCache,
     /// What the run's rows come from, if not all of the input. Probes still look at all of it.
-    pub part: Option<ShardBounds>,
+    pub part: Option<Shard>,
 }
 
 impl TextReader {
@@ -199,12 +199,16 @@ impl Reader for TextReader {
 
     fn survey(&self, extent: Extent, needs: Needs) -> Result<Knowledge> {
         match &self.part {
-            Some(part) => Ok(Knowledge::of(Arc::clone(&part.shape), Extent::Whole)),
+            Some(part) => Ok(Knowledge::of(Arc::clone(&part.whole.shape), Extent::Whole)),
             None => self.survey_files(extent, needs),
         }
     }
 
     fn confirm(&self) -> Result<()> {
+        // The surveys of all the shares have done so.
+        if self.part.is_some() {
+            return Ok(());
+        }
         self.files.first().map_or(Ok(()), |(_, dialect)| self.files.confirm(&dialect, None))
     }
 
@@ -268,11 +272,11 @@ impl Reader for TextReader {
         let job = self.row_job(Scan { combining, ..scan.clone() }, columns)?;
         let (from, until) = match (&scan.from, &self.part) {
             (Some(cursor), _) => (cursor.get::<TextCursor>()?.clone(), None),
-            (None, Some(part)) if !scan.is_probe => (part.from.clone(), part.until.as_ref()),
+            (None, Some(part)) if !scan.is_probe => (part.from.clone(), part.until),
             (None, _) => (TextCursor::default(), None),
         };
-        let mut morsels =
-            Some(Morsels::new(job, Arc::clone(&self.files) as _, from, scan.records).until(until));
+        let morsels = Morsels::new(job, Arc::clone(&self.files) as _, from, scan.records);
+        let mut morsels = Some(until.into_iter().fold(morsels, Morsels::up_to));
         let items = std::iter::from_fn(move || {
             let confirmed = morsels.as_mut()?.next().transpose()?;
             let items = confirmed.map_or_else(
@@ -283,16 +287,6 @@ impl Reader for TextReader {
             Some(items)
         });
         Ok(Box::new(items.flatten()))
-    }
-
-    fn split(&self, most: usize) -> Result<Vec<Shard>> {
-        if self.files.versions().is_none() {
-            return Ok(Vec::new());
-        }
-        let headers = self.headers()?;
-        let job = self.survey_job(Arc::new(headers.clone()))?;
-        let morsels = Morsels::new(job, Arc::clone(&self.files) as _, TextCursor::default(), None);
-        shards::split(morsels.with_seams(4 * most), headers, &self.files.stored, most)
     }
 
     fn explain(&self, _: &Program, _: Option<u64>) -> Vec<Phrase> {

@@ -7,6 +7,7 @@
 
 mod ahead;
 mod bundles;
+mod cursor;
 mod pass;
 mod size;
 
@@ -16,7 +17,8 @@ use std::sync::Arc;
 use tamis_io::{Document, ReadAt};
 use tamis_run::{Error, Pool, Result};
 
-use self::pass::work;
+pub(crate) use self::cursor::{InputOffset, Seam, TextCursor};
+pub(crate) use self::pass::work;
 pub(crate) use self::pass::{
     Bundle, BundleResult, FileWorker, MorselResult, Pass, Rows, RowsOfFile,
 };
@@ -109,42 +111,10 @@ impl OpenFile {
         Ok(Self { index, document, dialect, bytes })
     }
 
-    fn start(&self) -> Seam {
+    pub(crate) fn start(&self) -> Seam {
         let start = self.dialect.start();
         let position = Position { lines: start.lines, bytes: 0 };
         Seam { offset: start.offset, state: start.state, position }
-    }
-}
-
-/// A confirmed place between two records of a file.
-#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Seam {
-    offset: u64,
-    state: State,
-    position: Position,
-}
-
-/// How far the input has been read.
-#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
-pub(crate) struct TextCursor {
-    pub file: usize,
-    /// None at the start of the file.
-    pub within: Option<Seam>,
-    pub records: u64,
-    pub records_in_file: u64,
-    pub skipped_in_file: u64,
-}
-
-/// A byte of the input. Earlier ones compare as less.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct InputOffset {
-    file: usize,
-    offset: u64,
-}
-
-impl TextCursor {
-    fn input_offset(&self) -> InputOffset {
-        InputOffset { file: self.file, offset: self.within.as_ref().map_or(0, |seam| seam.offset) }
     }
 }
 
@@ -246,25 +216,18 @@ impl<P: Pass> Morsels<P> {
         Self { uses_workers: false, ..self }
     }
 
-    /// Ends at the first seam from that offset on, in the first file.
-    pub(crate) fn within_first_file(self, offset: u64) -> Self {
-        Self { until: InputOffset { file: 0, offset }, ..self }
+    /// Ends at the first seam from there on.
+    pub(crate) fn up_to(self, until: InputOffset) -> Self {
+        Self { until, ..self }
+    }
+
+    pub(crate) fn cursor(&self) -> &TextCursor {
+        &self.cursor
     }
 
     /// Sizes the next morsels for records with that many paths.
     pub(crate) fn fit_to_paths(&mut self, paths: usize) {
         self.size.fit_to_paths(paths);
-    }
-
-    /// Keeps bundles small enough for the input to have that many seams.
-    pub(crate) fn with_seams(mut self, least: usize) -> Self {
-        self.size.make_bundles(least);
-        self
-    }
-
-    /// Ends at a seam that an earlier pass has confirmed.
-    pub(crate) fn until(self, seam: Option<&TextCursor>) -> Self {
-        Self { until: seam.map_or(self.until, TextCursor::input_offset), ..self }
     }
 
     pub(crate) fn is_at_end(&self) -> bool {

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use tamis_expr::convert::Target;
 use tamis_io::Input;
 use tamis_plan::Stages;
-use tamis_run::{Partition, Pipeline, Reader, Result, Run, Source};
+use tamis_run::{Note, Partition, Pipeline, Reader, Result, Run, Source, Tasks};
 
 use crate::documents::{Documents, Examined, Opener};
 use crate::reader::TextReader;
-use crate::shards::ShardBounds;
+use crate::shards::{Question, Shard, Whole};
 use crate::survey::SurveyCache;
 use crate::{TextFormat, TextOptions};
 use tamis_run::DocumentRows;
@@ -72,6 +72,36 @@ impl<F: TextFormat> Source for TextSource<F> {
     }
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
+        Ok(Arc::new(self.reader(self.examined.clone(), run)?))
+    }
+
+    fn split(&self, most: usize, tasks: Tasks, run: &Run) -> Result<Vec<Note>> {
+        self.reader(self.examined.clone(), run)?.split(most, tasks)
+    }
+
+    fn answer(&self, question: &Note, run: &Run) -> Result<Note> {
+        let question: Question = question.read()?;
+        Ok(Note::of(&self.reader_of_share(&question.whole, run)?.answer(&question)?))
+    }
+
+    fn open_part(&self, shard: &Note, run: &Run) -> Result<Arc<dyn Reader>> {
+        let shard: Shard = shard.read()?;
+        let reader = self.reader_of_share(&shard.whole, run)?;
+        Ok(Arc::new(TextReader { part: Some(shard), ..reader }))
+    }
+}
+
+impl<F: TextFormat> TextSource<F> {
+    /// It takes nothing from earlier runs, so that it reads alike in every process.
+    fn reader_of_share(&self, whole: &Whole, run: &Run) -> Result<TextReader> {
+        if !whole.may_guess {
+            run.stop_guessing();
+        }
+        let reader = self.reader(Examined::default(), run)?;
+        whole.fingerprint.check(&reader.files.stored).map(|()| reader)
+    }
+
+    fn reader(&self, examined: Examined, run: &Run) -> Result<TextReader> {
         let listing = run.open_input(&self.input)?;
         let listing = Arc::new(listing.expanded(|file| self.format.documents(file, run))?);
         let opener = Opener {
@@ -80,15 +110,14 @@ impl<F: TextFormat> Source for TextSource<F> {
             run: run.clone(),
             kept: Arc::default(),
         };
-        let files = Documents::new(listing.files.clone(), opener, self.examined.clone());
-        let part = run.options().shard.as_ref().map(|shard| ShardBounds::of(shard, &files.stored));
-        Ok(Arc::new(TextReader {
-            part: part.transpose()?.flatten(),
+        let files = Documents::new(listing.files.clone(), opener, examined);
+        Ok(TextReader {
+            part: None,
             name: self.input.name(),
             partitions: Partition::all_of(&listing, self.options.partitioning)?,
             files: Arc::new(files),
             options: self.options.clone(),
             surveyed: self.surveyed.clone(),
-        }))
+        })
     }
 }

@@ -27,7 +27,9 @@ use tamis::{
 use crate::arrow_ffi::import_table;
 use crate::errors::{detached, from_python, plan_error, to_python};
 use crate::options::{Keywords, targets};
+use crate::pipeline::Run;
 use crate::python_io::FileObject;
+use tamis::run::{Note, Part};
 pub(crate) use text_reader::TextReader;
 
 /// None for anything but the text of a URL.
@@ -198,6 +200,24 @@ pub(crate) struct Source(pub Arc<dyn tamis::Source>);
 
 #[pymethods]
 impl Source {
+    fn split(&self, py: Python, most: usize, tasks: Py<PyAny>, run: &Run) -> PyResult<Vec<String>> {
+        let texts = |notes: Vec<Note>| Vec::from_iter(notes.into_iter().map(|note| note.0));
+        let tasks = |questions| {
+            let answers: PyResult<Vec<String>> =
+                Python::attach(|py| tasks.call1(py, (texts(questions),))?.extract(py));
+            Ok(answers.map_err(from_python("a task"))?.into_iter().map(Note).collect())
+        };
+        detached(py, || self.0.split(most, &tasks, &run.0)).map(texts)
+    }
+
+    fn answer(&self, py: Python, question: String, run: &Run) -> PyResult<String> {
+        detached(py, || self.0.answer(&Note(question), &run.0)).map(|answer| answer.0)
+    }
+
+    fn part(&self, shard: String) -> Self {
+        Self(Arc::new(Part { whole: Arc::clone(&self.0), shard: Note(shard) }))
+    }
+
     #[staticmethod]
     fn of_files(format: &str, input: &Input, options: Bound<PyDict>) -> PyResult<Self> {
         let (input, given) = (input.0.clone(), Keywords(options));

@@ -18,7 +18,7 @@ from tamis.etl.report import InputFiles, PipeReport
 from tamis.iter_sink import IterSink, attach_iter_sinks
 from tamis.pipeline import Pipeline, RunOptions, as_pipeline
 from tamis.sinks import Sink
-from tamis.source import Source
+from tamis.source import Source, SourcePart
 from tamis.validation.secrets import check_no_secrets
 from tamis.validation.validator import Validator
 
@@ -129,8 +129,10 @@ class Pipe(BackgroundRun):
         """One whole run in this thread, between the hooks' setup and teardown."""
         processor = self._processor(journal)
         pipeline = self._pipeline(source, processor)
+        if shard:
+            pipeline = self._pipeline(SourcePart(pipeline._source, shard), processor)
         options = self._options(rejects, None if rejects is None else self.max_errors)
-        with job.running(options, shard) as run, processor:
+        with job.running(options, shard is not None) as run, processor:
             report._follow(lambda: processor.live(run.counts()))
             try:
                 pipeline._to_native().write(output._to_native(), run)

@@ -44,7 +44,8 @@ def plan_shards(pipe: Pipe, most: int, job: Job) -> Iterator[list[ShardSpec]]:
     # Nothing is written to it, but the survey must go on past bad records as a run does.
     rejects = None if pipe.error_output is None else Sink()
     with job.running({"threads": pipe.threads, "rejects": rejects}) as run:
-        shards = pipeline._to_native().shards(most, run)
+        whole = pipeline._source._native_source()
+        shards = whole.split(most, lambda asked: [whole.answer(one, run) for one in asked], run)
     if shards:
         yield [ShardSpec(shard) for shard in shards]
         return

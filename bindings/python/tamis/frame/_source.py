@@ -31,8 +31,8 @@ class FrameSource(Source):
         return self._frame.source()
 
     @contextlib.contextmanager
-    def _running(self, options: RunOptions, shard: str | None = None) -> Iterator[_native.Run]:
-        with _hints.for_frames(), super()._running(options, shard) as run:
+    def _running(self, options: RunOptions, is_shard: bool = False) -> Iterator[_native.Run]:
+        with _hints.for_frames(), super()._running(options, is_shard) as run:
             yield run
 
 

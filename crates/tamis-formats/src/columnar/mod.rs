@@ -18,8 +18,8 @@ use tamis_run::schemas::{merge, plain, widen_for_program};
 use tamis_run::sizes::{BATCH_BYTES, MOST_BATCH_BYTES, bytes_in, in_slices_of_bytes};
 use tamis_run::steps::batch_of;
 use tamis_run::{
-    Chunk, Chunks, Error, Interruption, Knowledge, Partition, Pipeline, Pool, Reader, Result, Run,
-    Scan, Shard, Source, Tracking, in_slices,
+    Chunk, Chunks, Error, Fingerprint, Interruption, Knowledge, Note, Partition, Pipeline, Pool,
+    Reader, Result, Run, Scan, Source, Tasks, Tracking, in_slices,
 };
 use tamis_scan::TextOptions;
 
@@ -148,6 +148,31 @@ impl<F: ColumnarFormat> Source for ColumnarSource<F> {
     }
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
+        reader(self.opened(None, run)?, &self.options, run)
+    }
+
+    /// The files' footers tell all that it takes.
+    fn split(&self, most: usize, _: Tasks, run: &Run) -> Result<Vec<Note>> {
+        let ColumnarInput { files, fingerprint, .. } = self.opened(None, run)?;
+        let (Some(parts), Some(fingerprint)) = (parts_of(&files), fingerprint) else {
+            return Ok(Vec::new());
+        };
+        let all: u64 = parts.iter().map(|part| part.rows).sum();
+        let share_of =
+            |part: &FilePart| u128::from(part.first_in_run) * most as u128 / u128::from(all.max(1));
+        let firsts = parts.chunk_by(|one, next| share_of(one) == share_of(next));
+        let mut bounds: Vec<_> = firsts.map(|some| some[0].first_in_run).chain([all]).collect();
+        bounds.dedup();
+        Ok(bounds.windows(2).map(|ends| Note::of(&(&fingerprint, ends[0]..ends[1]))).collect())
+    }
+
+    fn open_part(&self, shard: &Note, run: &Run) -> Result<Arc<dyn Reader>> {
+        reader(self.opened(Some(shard.read()?), run)?, &self.options, run)
+    }
+}
+
+impl<F: ColumnarFormat> ColumnarSource<F> {
+    fn opened(&self, shard: Option<ShardRows>, run: &Run) -> Result<ColumnarInput> {
         let open = |stored: Arc<dyn Stored>| {
             run.check()?;
             let file = self.format.open(&stored).map_err(|error| error.in_file(stored.name()))?;
@@ -156,22 +181,22 @@ impl<F: ColumnarFormat> Source for ColumnarSource<F> {
         let listing = run.open_input(&self.input)?;
         let partitions = Partition::all_of(&listing, self.options.partitioning)?;
         let stored = &listing.files;
-        let versions = stored.iter().filter_map(|file| Some(file.version()?.fingerprint()));
+        shard.iter().try_for_each(|(fingerprint, _)| fingerprint.check(stored))?;
         let screen = (stored.len() > 1 && run.is_rejecting()).then(Screen::default);
         let files = match &screen {
             Some(screen) => screen.open_all(&self.format, stored, run)?,
             None => stored.iter().cloned().map(open).collect::<Result<_>>()?,
         };
-        let input = ColumnarInput {
+        Ok(ColumnarInput {
             name: self.input.name(),
             explanation: self.format.names().1,
             files,
-            versions: versions.collect(),
+            fingerprint: Fingerprint::of(stored),
+            shard: shard.map(|(_, rows)| rows),
             sizes: stored.iter().map(|file| file.len().unwrap_or(0)).collect(),
             partitions,
             screen,
-        };
-        reader(input, &self.options, run)
+        })
     }
 }
 
@@ -182,7 +207,9 @@ pub(crate) struct ColumnarInput {
     pub name: Arc<str>,
     pub explanation: &'static str,
     pub files: Vec<NamedFile>,
-    pub versions: Vec<String>,
+    pub fingerprint: Option<Fingerprint>,
+    /// The rows to read, if not all.
+    pub shard: Option<Range<u64>>,
     /// Empty for rows that are in no file.
     pub sizes: Vec<u64>,
     pub partitions: Vec<Arc<Partition>>,
@@ -195,7 +222,8 @@ pub(crate) fn reader(
     options: &TextOptions,
     run: &Run,
 ) -> Result<Arc<dyn Reader>> {
-    let ColumnarInput { name, explanation, files, versions, sizes, partitions, screen } = input;
+    let ColumnarInput { name, explanation, files, fingerprint, shard, sizes, partitions, screen } =
+        input;
     let mut fields = Fields::empty();
     for (name, file) in &files {
         let own = plain(file.schema().fields());
@@ -233,16 +261,12 @@ pub(crate) fn reader(
         json_text: options.json_text.clone(),
         ..SchemaRef::new(Schema::new(fields)).into()
     };
-    let shard = run.options().shard.as_ref().map(Shard::place::<ShardRows>).transpose()?.flatten();
-    if shard.as_ref().is_some_and(|(cut, _)| *cut != versions) {
-        return Err(Shard::mismatch());
-    }
     Ok(Arc::new(ColumnarReader {
-        shard: shard.map(|(_, rows)| rows),
+        shard,
         name,
         explanation,
         files,
-        versions,
+        has_versions: fingerprint.is_some(),
         sizes,
         partitions: keyed,
         screen,
@@ -252,14 +276,14 @@ pub(crate) fn reader(
 }
 
 /// The versions of the input's files, and the rows of a shard.
-type ShardRows = (Vec<String>, Range<u64>);
+type ShardRows = (Fingerprint, Range<u64>);
 
 struct ColumnarReader {
     shard: Option<Range<u64>>,
     name: Arc<str>,
     explanation: &'static str,
     files: Vec<NamedFile>,
-    versions: Vec<String>,
+    has_versions: bool,
     sizes: Vec<u64>,
     /// Each with whether some file has a column of its name.
     partitions: Vec<(Arc<Partition>, bool)>,
@@ -281,6 +305,26 @@ struct FilePart {
     rows: u64,
 }
 
+/// None if some file is one stream.
+fn parts_of(files: &[NamedFile]) -> Option<Vec<FilePart>> {
+    let (mut parts, mut record) = (Vec::new(), 0);
+    for (file, (_, opened)) in files.iter().enumerate() {
+        let (sizes, start) = (Some(opened.parts()).filter(|sizes| !sizes.is_empty())?, record);
+        for (index, rows) in sizes.into_iter().enumerate() {
+            parts.push(FilePart {
+                file,
+                index,
+                first_in_run: record,
+                first_in_file: record - start,
+                first_in_part: 0,
+                rows,
+            });
+            record += rows;
+        }
+    }
+    Some(parts)
+}
+
 impl ColumnarReader {
     fn may_pass(&self, part: &FilePart, conditions: &[Condition]) -> bool {
         let name = |condition: &Condition| self.layout.schema.field(condition.column).name();
@@ -294,26 +338,6 @@ impl ColumnarReader {
 
     fn partition(&self, name: &str) -> Option<&(Arc<Partition>, bool)> {
         self.partitions.iter().find(|(partition, _)| partition.name() == name)
-    }
-
-    /// None if some file is one stream.
-    fn parts(&self) -> Option<Vec<FilePart>> {
-        let (mut parts, mut record) = (Vec::new(), 0);
-        for (file, (_, opened)) in self.files.iter().enumerate() {
-            let (sizes, start) = (Some(opened.parts()).filter(|sizes| !sizes.is_empty())?, record);
-            for (index, rows) in sizes.into_iter().enumerate() {
-                parts.push(FilePart {
-                    file,
-                    index,
-                    first_in_run: record,
-                    first_in_file: record - start,
-                    first_in_part: 0,
-                    rows,
-                });
-                record += rows;
-            }
-        }
-        Some(parts)
     }
 
     /// The part whole, or in pieces for several threads if the scan has too few `parts` for them
@@ -543,7 +567,7 @@ impl Reader for ColumnarReader {
 
     fn can_read_ahead(&self) -> bool {
         // A stream without a version may be a pipe.
-        self.versions.len() == self.files.len() || self.parts().is_some()
+        self.has_versions || parts_of(&self.files).is_some()
     }
 
     fn layout(&self, _: &Knowledge) -> Result<Layout> {
@@ -551,7 +575,7 @@ impl Reader for ColumnarReader {
     }
 
     fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
-        let Some(all) = self.parts() else { return Ok(self.read_streams(scan)) };
+        let Some(all) = parts_of(&self.files) else { return Ok(self.read_streams(scan)) };
         // A rejected file is one record whatever its rows, so no part is known to be past a bound.
         let scan = Scan { records: scan.records.filter(|_| self.screen.is_none()), ..scan };
         let (conditions, total) =
@@ -619,17 +643,8 @@ impl Reader for ColumnarReader {
         })))
     }
 
-    fn split(&self, most: usize) -> Result<Vec<Shard>> {
-        let parts = self.parts().unwrap_or_default();
-        let all: u64 = parts.iter().map(|part| part.rows).sum();
-        let firsts =
-            parts.chunks(parts.len().div_ceil(most).max(1)).map(|some| some[0].first_in_run);
-        let bounds: Vec<_> = firsts.chain([all]).collect();
-        Ok(bounds.windows(2).map(|ends| Shard::of(&(&self.versions, ends[0]..ends[1]))).collect())
-    }
-
     fn explain(&self, program: &Program, _: Option<u64>) -> Vec<Phrase> {
-        let (conditions, parts) = (program.conditions(), self.parts().unwrap_or_default());
+        let (conditions, parts) = (program.conditions(), parts_of(&self.files).unwrap_or_default());
         let kept = parts.iter().filter(|part| self.may_pass(part, &conditions)).count();
         let groups = (!parts.is_empty()).then(|| format!("row groups: {kept} of {}", parts.len()));
         [format!("format: {}", self.explanation)]

@@ -40,6 +40,41 @@ struct Progress {
     open_row: Option<RecordBatch>,
 }
 
+/// Where a splitter stands between two batches, but for the values of its open rows.
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+pub(super) struct Numbering {
+    /// For each table, its last row's id, that of its parent, and its index.
+    last_rows: Vec<[i64; 3]>,
+    open_path: Option<Vec<String>>,
+    /// Which tables have a row that goes on.
+    are_open: Vec<bool>,
+}
+
+impl Numbering {
+    pub(super) fn is_open(&self, table: usize) -> bool {
+        self.are_open.get(table) == Some(&true)
+    }
+
+    /// `later`, which was counted from nothing although it began here, as counted from the start.
+    pub(super) fn then(&self, later: &Self, parents: &[Option<usize>]) -> Self {
+        let last_row = |table: usize| self.last_rows.get(table).copied().unwrap_or_default();
+        // A row that goes on has been counted on both sides.
+        let shift = |table: usize| last_row(table)[0] - i64::from(self.is_open(table));
+        let row = |(table, &[id, parent_id, index]): (usize, &[i64; 3])| match parents[table] {
+            _ if id == 0 => last_row(table),
+            None => [id + shift(table), 0, 0],
+            Some(parent) => {
+                let [_, earlier_parent, earlier_index] = last_row(table);
+                let parent_id = parent_id + shift(parent);
+                let before = earlier_index + 1 - i64::from(self.is_open(table));
+                let before = if parent_id == earlier_parent { before } else { 0 };
+                [id + shift(table), parent_id, index + before]
+            }
+        };
+        Self { last_rows: later.last_rows.iter().enumerate().map(row).collect(), ..later.clone() }
+    }
+}
+
 /// The keys of some rows.
 struct Keys {
     ids: Int64Array,
@@ -60,6 +95,23 @@ impl Splitter {
         let mut progress = vec![Progress::default(); layout.tables.len()];
         progress.iter_mut().zip(last_ids).for_each(|(own, id)| own.last_id = *id);
         Self { layout, progress, open_path: None, ready: Vec::new() }
+    }
+
+    /// Goes on from there. A row that is open there lacks its earlier values.
+    pub(super) fn resuming(mut self, from: Numbering) -> Self {
+        for (own, row) in self.progress.iter_mut().zip(from.last_rows) {
+            [own.last_id, own.last_parent_id, own.last_index] = row;
+        }
+        Self { open_path: from.open_path, ..self }
+    }
+
+    pub(super) fn numbering(&self) -> Numbering {
+        let last_row = |own: &Progress| [own.last_id, own.last_parent_id, own.last_index];
+        Numbering {
+            last_rows: self.progress.iter().map(last_row).collect(),
+            open_path: self.open_path.clone(),
+            are_open: self.progress.iter().map(|own| own.open_row.is_some()).collect(),
+        }
     }
 
     pub(super) fn tables(&self) -> &[RelatedTable] {

@@ -109,7 +109,7 @@ pub(crate) struct FileWorker<P: Pass> {
 
 /// Reads a stretch. A speculative one first finds its start, and moves it past any error: that
 /// usually means it began inside a record, such as in a subreport. None if it finds none.
-pub(super) fn work<P: Pass>(
+pub(crate) fn work<P: Pass>(
     kept: &mut Option<FileWorker<P>>,
     pass: &P,
     file: &OpenFile,

@@ -21,8 +21,6 @@ pub(crate) struct MorselSize {
     of_sparse_rows: Option<u64>,
     /// How many morsels an input of one file is to make, if several threads read it.
     parts: Option<u64>,
-    /// How many bundles the input is to make at least, if it has that many files.
-    least_bundles: u64,
     threads: u64,
     paths: u64,
     /// See [`tamis_run::Scan::is_paced`].
@@ -36,7 +34,6 @@ impl MorselSize {
             fixed: run.options().tuning.run_size.map(|size| size as u64),
             of_sparse_rows: None,
             parts: (files == 1 && threads > 1).then_some(MORSELS_PER_THREAD * threads),
-            least_bundles: 1,
             threads,
             paths: 0,
             is_paced: false,
@@ -57,16 +54,12 @@ impl MorselSize {
         bytes.min(self.of_sparse_rows.unwrap_or(u64::MAX))
     }
 
-    pub(crate) fn make_bundles(&mut self, least: usize) {
-        self.least_bundles = least.max(1) as u64;
-    }
-
     /// The stored size of the next bundles of an input of that size.
     pub(crate) fn bundle_bytes(&self, input_len: Option<u64>) -> u64 {
         let input_len = input_len.unwrap_or(u64::MAX);
         let share = input_len / (MORSELS_PER_THREAD * self.threads);
         let bytes = self.fixed.unwrap_or(share.clamp(SMALLEST_BUNDLE, LARGEST_BUNDLE));
-        bytes.min(self.bytes(None)).min(input_len / self.least_bundles)
+        bytes.min(self.bytes(None))
     }
 
     fn preferred(&self, file_len: Option<u64>) -> u64 {
