@@ -31,7 +31,7 @@ impl Value {
     }
 
     fn spells_numbers(&self, py: Python) -> PyResult<bool> {
-        let run = Run::new(None, true, None, None, None, None);
+        let run = Run::new(None, true, None, None, None, false);
         detached(py, || self.0.spells_numbers(&run.0))
     }
 }
@@ -192,14 +192,14 @@ fn wrapped(columns: frame::Columns) -> Columns {
 impl Rows {
     #[staticmethod]
     fn start(py: Python, pipeline: &Pipeline, ordered: bool) -> PyResult<(Rows, Columns, bool)> {
-        let run = Run::new(None, true, None, None, None, None);
+        let run = Run::new(None, true, None, None, None, false);
         let (rows, columns, is_complete) =
             detached(py, || frame::Rows::scan(pipeline.0.clone(), ordered, &run.0))?;
         Ok((Rows(rows), wrapped(columns), is_complete))
     }
 
     fn all_columns(&self, py: Python) -> PyResult<Columns> {
-        let run = Run::new(None, true, None, None, None, None);
+        let run = Run::new(None, true, None, None, None, false);
         detached(py, || self.0.all_columns(&run.0)).map(wrapped)
     }
 

@@ -29,6 +29,7 @@ pub(crate) fn template(given: &Keywords) -> PyResult<Template> {
         return Err(given.refuse("sections"));
     }
     let mut template = Template::new(sections.remove(0), sections);
+    template.extension = given.get("extension")?;
     template.closing = given.or_default("closing")?;
     if let Some(function) = given.get::<Bound<PyAny>>("transcode")?.map(Bound::unbind) {
         template.transcode = Some(Arc::new(move |text: &[u8]| {
@@ -92,6 +93,7 @@ fn placement(given: &Keywords) -> PyResult<Placement> {
         infinity: given.or_default("infinity")?,
         frozen: given.get("frozen")?,
         has_filter: given.or_default("has_filter")?,
+        merged: given.or_default("merged")?,
     })
 }
 

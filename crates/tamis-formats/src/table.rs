@@ -53,12 +53,12 @@ impl Source for TableSource {
         self.options.declared_schema()
     }
 
-    fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
+    fn open(&self, _: &Run) -> Result<Arc<dyn Reader>> {
         let files = vec![(Arc::clone(&self.name), Arc::clone(&self.slices) as _)];
         let name = Arc::clone(&self.name);
         let explanation = "Arrow, in memory";
         let input = ColumnarInput { name, explanation, files, ..ColumnarInput::default() };
-        columnar::reader(input, &self.options, run)
+        columnar::reader(input, &self.options)
     }
 }
 

@@ -25,6 +25,11 @@ pub trait TextEncoder: Send + Sync + 'static {
     /// `is_first` says that no row came before the batch.
     fn encode(&self, batch: &RecordBatch, is_first: bool, out: &mut Vec<u8>) -> Result<()>;
 
+    /// The extension that sets the compression, if that is not the output's own.
+    fn extension(&self) -> Option<String> {
+        None
+    }
+
     /// Encoders of the same rows, whose headers and text follow all of this one's rows in turn.
     fn later_sections(&self) -> Vec<Arc<dyn TextEncoder>> {
         Vec::new()
@@ -61,7 +66,8 @@ impl<E: TextEncoder> TextSink<E> {
 
 impl<E: TextEncoder> Sink for TextSink<E> {
     fn open(&self, schema: &SchemaRef, run: &Run) -> Result<Box<dyn Writer>> {
-        let compression = match self.output.extension().as_str() {
+        let extension = self.encoder.extension().unwrap_or_else(|| self.output.extension());
+        let compression = match extension.as_str() {
             "gz" => Some(Compression::Gzip),
             "zst" | "zstd" => Some(Compression::Zstd),
             "bz2" => Some(Compression::Bzip2),

@@ -1,6 +1,7 @@
 //! Reading dates and times by a `strptime` pattern.
 
 use std::iter::once;
+use std::sync::LazyLock;
 
 use arrow::array::timezone::Tz;
 use arrow::datatypes::Date32Type;
@@ -16,6 +17,17 @@ pub(super) struct DateFormat {
     first_year: Option<u16>,
     /// The zone that the pattern spells out, as the `Z` of `%H:%M:%SZ`.
     zone: Option<String>,
+}
+
+/// The start of a month or a year that is written alone, as in `2024-03`, `Mar 2024` or `2024`.
+pub(super) fn start_of_span(text: &str) -> Option<Moment> {
+    static FORMATS: LazyLock<[DateFormat; 7]> = LazyLock::new(|| {
+        ["%Y-%m", "%Y/%m", "%m/%Y", "%m-%Y", "%B %Y", "%B-%Y", "%Y"]
+            .map(|pattern| DateFormat::new(pattern, None, false))
+    });
+    let mut numbers = text.split(|c: char| !c.is_ascii_digit());
+    numbers.find(|digits| digits.len() == 4)?;
+    FORMATS.iter().find_map(|format| format.read(text)).map(|(moment, _)| moment)
 }
 
 /// What a pattern expects of one byte, if every number is padded to its full width.

@@ -11,7 +11,7 @@ use arrow::datatypes::{
 use fast_float2::FastFloat;
 
 use super::amount::{Amount, without_word};
-use super::date_format::DateFormat;
+use super::date_format::{DateFormat, start_of_span};
 use super::decimal_mark::MarkRule;
 use super::from_value::relabel;
 use super::infer::is_null_word;
@@ -389,7 +389,9 @@ impl ColumnReader<'_> {
             return Ok(moment);
         }
         if !DateOrder::ALL.into_iter().any(|order| read(order).is_some()) {
-            return Err(Problem::Unreadable);
+            // Where failures become null, pandas makes null of a stray month among whole dates.
+            let takes_spans = conversion.options.like_pandas && !conversion.options.null_on_error;
+            return takes_spans.then(|| start_of_span(text)).flatten().ok_or(Problem::Unreadable);
         }
         let (known, is_probed) = (self.spelling(), conversion.probe.is_some());
         if is_probed && known.order.is_some() {

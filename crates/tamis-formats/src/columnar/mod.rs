@@ -148,7 +148,7 @@ impl<F: ColumnarFormat> Source for ColumnarSource<F> {
     }
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
-        reader(self.opened(None, run)?, &self.options, run)
+        reader(self.opened(None, run)?, &self.options)
     }
 
     /// The files' footers tell all that it takes.
@@ -167,7 +167,7 @@ impl<F: ColumnarFormat> Source for ColumnarSource<F> {
     }
 
     fn open_part(&self, shard: &Note, run: &Run) -> Result<Arc<dyn Reader>> {
-        reader(self.opened(Some(shard.read()?), run)?, &self.options, run)
+        reader(self.opened(Some(shard.read()?), run)?, &self.options)
     }
 }
 
@@ -217,11 +217,7 @@ pub(crate) struct ColumnarInput {
     pub screen: Option<Screen>,
 }
 
-pub(crate) fn reader(
-    input: ColumnarInput,
-    options: &TextOptions,
-    run: &Run,
-) -> Result<Arc<dyn Reader>> {
+pub(crate) fn reader(input: ColumnarInput, options: &TextOptions) -> Result<Arc<dyn Reader>> {
     let ColumnarInput { name, explanation, files, fingerprint, shard, sizes, partitions, screen } =
         input;
     let mut fields = Fields::empty();

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use rust_xlsxwriter::{Workbook, Worksheet, XlsxError};
+use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
 use tamis_expr::render::JsonText;
 use tamis_io::FileId;
 use tamis_run::{Error, Result, Run, Sink, Writer};
@@ -42,6 +42,8 @@ pub struct Placement {
     pub frozen: Option<(u32, u16)>,
     /// Whether the last row of the heading has a filter's buttons.
     pub has_filter: bool,
+    /// The first row and column, and the last, of each range to merge. Only a draft can have any.
+    pub merged: Vec<(u32, u16, u32, u16)>,
 }
 
 #[derive(Clone)]
@@ -91,6 +93,10 @@ impl Sink for PlacedSink {
             *width = SheetWriter::least_width(field).max(*width);
         }
         (own.null, own.infinity, own.json_text) = (String::new(), None, JsonText::default());
+        // First, since this empties the cells.
+        for &(top, left, bottom, right) in &placement.merged {
+            own.sheet.merge_range(top, left, bottom, right, "", &Format::new()).map_err(failed)?;
+        }
         for row in &placement.heading {
             own.append(row)?;
         }

@@ -57,6 +57,8 @@ pub struct Template {
     /// What follows the last section, in the encoding of the output.
     pub closing: Vec<u8>,
     pub transcode: Option<Transcode>,
+    /// Sets the compression, in place of the extension of the output.
+    pub extension: Option<String>,
     json_text: JsonText,
 }
 
@@ -67,6 +69,7 @@ impl Template {
             own: 0,
             closing: Vec::new(),
             transcode: None,
+            extension: None,
             json_text: JsonText::default(),
         }
     }
@@ -114,6 +117,10 @@ impl TextEncoder for Template {
             out.extend(encoded);
         }
         Ok(())
+    }
+
+    fn extension(&self) -> Option<String> {
+        self.extension.clone()
     }
 
     fn later_sections(&self) -> Vec<Arc<dyn TextEncoder>> {

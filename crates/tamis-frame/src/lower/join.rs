@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::compute::SortOptions;
+use arrow::datatypes::DataType;
 use datafusion::common::NullEquality;
 use datafusion::logical_expr::{Expr, JoinType, cast, ident, lit, when};
 use datafusion::physical_expr::PhysicalExprRef;
@@ -15,14 +16,14 @@ use super::aggregates::comparable;
 use super::demand::Node;
 use super::relation::{positioned, projected, sorted, type_of};
 use super::{Demand, Lowering, Relation, in_one_partition};
-use crate::How;
 use crate::combiners::with_join_keys;
 use crate::long_text::long_type;
-use crate::operators::{Key, Plan};
+use crate::operators::{self, Gathered, Key, Plan};
 use crate::rows::Join;
 use crate::session::failed;
 use crate::types::key_type;
 use crate::value::{Kind, Value, fresh_name};
+use crate::{How, Window};
 
 struct Joining<'a> {
     keys: [&'a [Value]; 2],
@@ -31,6 +32,8 @@ struct Joining<'a> {
     sort: bool,
     /// The right side is one row at most, which is held whatever the limit.
     is_scalar: bool,
+    /// It is a lookup whose one key, on the right side, is a row's position.
+    is_by_position: bool,
     /// The result's.
     columns: Vec<(&'a str, Taken<'a>)>,
 }
@@ -44,6 +47,16 @@ enum Taken<'a> {
 struct Side {
     plan: Plan,
     keys: Vec<String>,
+}
+
+impl Side {
+    fn has_integer_key(&self) -> bool {
+        self.plan.schema().field(0).data_type() == &DataType::Int64
+    }
+}
+
+fn is_position(value: &Value) -> bool {
+    matches!(&value.0.kind, Kind::Window { function: Window::Position, keys, .. } if keys.is_empty())
 }
 
 impl Lowering {
@@ -64,8 +77,8 @@ impl Lowering {
         });
         let (keys, sort) =
             ([&join.keys[0][..], &join.keys[1]], join.sort || join.how == How::Outer);
-        let joining =
-            Joining { keys, how: join.how, sort, is_scalar: false, columns: columns.collect() };
+        let (how, columns) = (join.how, columns.collect());
+        let joining = Joining { keys, how, sort, is_scalar: false, is_by_position: false, columns };
         self.joined(&joining, sides, &node.demand)
     }
 
@@ -87,8 +100,10 @@ impl Lowering {
             _ => (given.name(), Taken::FromSide(0, given)),
         });
         let (is_scalar, columns) = (keys.is_empty(), columns.collect());
+        let is_by_position = matches!(&other_keys[..], [key] if is_position(key));
+        let keys = [&keys[..], &other_keys[..]];
         let joining =
-            Joining { keys: [keys, other_keys], how: How::Left, sort: false, is_scalar, columns };
+            Joining { keys, how: How::Left, sort: false, is_scalar, is_by_position, columns };
         self.joined(&joining, sides, &node.demand)
     }
 
@@ -102,6 +117,11 @@ impl Lowering {
         let plans = [self.long_plan(left)?, self.long_plan(right)?];
         let mut sides = [joining.side(0, &plans)?, joining.side(1, &plans)?];
         let merges = self.executor.limit().is_some() && !joining.is_scalar;
+        if joining.is_by_position && !merges && sides.iter().all(Side::has_integer_key) {
+            let [left, right] = sides.map(|side| side.plan);
+            let gathered = Gathered::new(&left.schema(), right.schema());
+            return Ok(Relation::of_plan(operators::node(gathered, [left, right]), bytes));
+        }
         // pandas' order is that of the side that it goes through, and then that of the other.
         let leading = usize::from(joining.how == How::Right);
         let needs_sort = demand.is_ordered && (joining.sort || merges);

@@ -5,6 +5,7 @@
 
 mod concat;
 mod counters;
+mod gathered;
 mod groups;
 mod join_keys;
 mod merge;
@@ -44,6 +45,7 @@ use crate::executor::Executor;
 use crate::session::external;
 
 pub(crate) use concat::Concatenated;
+pub(crate) use gathered::Gathered;
 pub(crate) use join_keys::{JoinKeys, NotingKeys};
 pub(crate) use numbered::{Numbered, Renumbered};
 pub(crate) use program::Computed;
