@@ -94,6 +94,7 @@ test_sampling = agree("""
 """)
 
 test_dropna = agree("""
+    n.join(n.i.iloc[:5].rename("x")).dropna(), d.t.dt.year.dropna()
     n.dropna(axis=1, subset=[1, 2]), n.dropna(axis="columns", subset=[0], how="all")
     d.dropna(subset=("k", "f"))
     d.dropna(thresh=8, ignore_index=True), d.dropna(subset=d.columns[:2])

@@ -90,6 +90,7 @@ test_dropping = agree("""
 """)
 
 test_small_answers = agree("""
+    x = pd.Series([1, 2, 3], [7, "All", 2.5]); x.loc[7], x["All"], x.drop(7), x.loc[[2.5, 7]]
     s.a, n.select("f", "i", twice=lambda x: x.i * 2), n[reversed(n.columns)]
     t.iloc[::2].index.freq, t.iloc[::-1].index.freq, t.loc["2024"].index.freq
     n.groupby(pd.cut(n.id, [0, 3, 8, 12])).i.sum().loc[4]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tamis.expr import Expr
-from tamis.frame import _align, _axes, _indexing, _keys, _kinds, _positions, _run
+from tamis.frame import _align, _axes, _dtypes, _indexing, _keys, _kinds, _positions, _run
 from tamis.frame._arguments import Keep, Ties, as_labels, check_choice, one_each, unsupported
 from tamis.frame._categories import decoded
 from tamis.frame._plan import Column, Plan
@@ -132,6 +132,15 @@ def drop_duplicates(plan: Plan, keys: Sequence[Column], keep: Keep) -> Plan:
     if keep == "first":
         return plan.first_of_each(keys)
     return plan.where(operator.invert, duplicated(plan, keys, keep))
+
+
+def with_floats_for_gaps(plan: Plan, keys: Sequence[Column]) -> Plan:
+    """Before their nulls are dropped: the integers among `keys` that have any stay floats."""
+    marked = zip(keys, _dtypes.with_floats_for_gaps(plan, keys), strict=True)
+    floats = {old.value for old, new in marked if new.dtype != old.dtype}
+    if not floats:
+        return plan
+    return plan.map_columns(lambda one: _positions.with_gaps(one) if one.value in floats else one)
 
 
 def drop_null_rows(plan: Plan, keys: Sequence[Column], how: str | None, thresh: int | None) -> Plan:

@@ -180,7 +180,9 @@ class FrameOrdering(Ordering, FrameBase):
         if is_across(axis):
             plan = _ordering.drop_null_columns(self._plan, how, thresh, subset)
         else:
-            plan = _ordering.drop_null_rows(self._plan, self._subset(subset), how, thresh)
+            keys = self._subset(subset)
+            plan = _ordering.with_floats_for_gaps(self._plan, keys)
+            plan = _ordering.drop_null_rows(plan, keys, how, thresh)
         return self._frame._changed(plan.renumbered(ignore_index), inplace)
 
 
@@ -266,5 +268,6 @@ class SeriesOrdering(Ordering, SeriesBase):
     ) -> Series:
         """Without the nulls."""
         is_across(axis, ndim=1)
-        plan = _ordering.drop_null_rows(self._plan, [self._column], "any", thresh=None)
+        plan = _ordering.with_floats_for_gaps(self._plan, [self._column])
+        plan = _ordering.drop_null_rows(plan, plan.columns, "any", thresh=None)
         return self._series._changed(plan.renumbered(ignore_index), inplace)
