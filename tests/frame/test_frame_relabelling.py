@@ -56,6 +56,7 @@ test_operators_pair_labels = agree("""
     r.i + r.f.iloc[2:], r.i * r.reset_index().set_index("k").i, r.i - r.groupby("k").i.mean()
     r[r.i > 2].i + r[r.i <= 2].i, pd.concat([n, n]).i + n.i
     two.i / two.groupby("k").i.sum(), two.groupby("g").f.sum() - two.f, m.i + two.i
+    two.i.swaplevel() + two.f, two.assign(x=two.groupby("k").i.sum())
     s + n.i, s.iloc[:0] + s
     r.i == r.reset_index().set_index("k").i
 """)

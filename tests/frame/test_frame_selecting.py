@@ -62,6 +62,7 @@ test_levels_of_columns = agree("""
     w.loc[:, at[:, "x"]], w.loc["r", ("a", "x")]
     w.loc[:, at["a", ["z", "y"]]], w.loc(axis=1)[:, "z"]
     w.xs("x", axis=1, level="low"), w.xs("a", axis=1), w.xs("a", axis=1, drop_level=False)
+    w.reset_index().loc[:, "index"], w.reset_index().loc[1, "index"]
     "a" in w, ("a", "x") in w, "x" in w, w.reset_index()["index"], w.get("q", 1)
 """)
 

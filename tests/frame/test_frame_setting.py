@@ -122,6 +122,7 @@ test_new_rows = agree("""
     x = pd.DataFrame(columns=["a", "b"]); x.loc[0] = [1, "p"]; x.loc[len(x)] = [2, "q"]; x
     x = pd.DataFrame(columns=["a", "b"]); x.loc["p"] = [1, 2.5]; x
     x = pd.DataFrame(); x.loc["p", "a"] = 1; x.loc["q", "b"] = "z"; x
+    x = pd.DataFrame(); x["a"] = (1, 2); x["b"] = {0: 5}; x
     x = pd.Series(); x["a"] = 1; x["b"] = 2; x
     x = pd.DataFrame(columns=["a"]); x.loc[:, "a"] = [1, 2]; x
 """)

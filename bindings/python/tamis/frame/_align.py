@@ -123,7 +123,7 @@ def _reindexed(plan: Plan, other: Plan) -> list[Column]:
         return by_position(plan, other)
     if not theirs.is_unique:
         raise ValueError("cannot reindex on an axis with duplicate labels")
-    positions = theirs.reindex(ours)[1]
+    positions = _positions.numbered(theirs).reindex(ours, fill_value=-1).to_numpy()
     wanted = positional_column(plan, positions)
     return _positions.gathered(plan, wanted, other, bool((positions < 0).any()))
 
@@ -212,12 +212,10 @@ def outer_align(
     """
     if share_labels(plan, other) and _have_same_rows(plan, other):
         return plan, aligned_columns(plan, other)
-    ours, theirs = labels(plan.index), labels(other.index)
-    has_other_levels = len(ours) > 1 and set(ours) != set(theirs)
-    if level is None and not has_other_levels:
-        ordered = in_level_order(plan, other)
-        if _can_join(plan, ordered) and not has_repeats(plan) and not has_repeats(ordered):
-            return _united(plan, ordered, must_match)
+    has_other_levels = len(plan.index) > 1 and labels(plan.index) != labels(other.index)
+    is_plain = level is None and not has_other_levels and _can_join(plan, other)
+    if is_plain and not has_repeats(plan) and not has_repeats(other):
+        return _united(plan, other, must_match)
     if must_match and not have_same_labels(plan, other):
         raise ValueError(_MISMATCH)
     return paired(plan, other, "outer", level)

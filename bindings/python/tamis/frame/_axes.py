@@ -73,7 +73,7 @@ def relabelled(plan: Plan, across: bool, change: Callable[[pd.Series], pd.Series
     """The plan with one axis labelled as `change` labels a Series of pandas on that axis."""
     if across:
         return with_header(plan, change(_keys.numbered_columns(plan)).index)
-    return with_index(plan, change(_keys.numbered(_run.row_index(plan))).index)
+    return with_index(plan, change(_positions.numbered(_run.row_index(plan))).index)
 
 
 def renamed(plan: Plan, across: bool, mapper: Any, level: Any, errors: str) -> Plan:
@@ -209,8 +209,8 @@ def with_same_rows(
 
 def with_rows_for(plan: Plan, old: pd.Index, new: Any, fill_value: Any, **how: Any) -> Plan:
     """`reindex` of the rows, whose labels are `old`. pandas matches them; it sees no values."""
-    found, positions = old.reindex(_keys.computed(new), **how)
-    return _with_rows(plan, found, positions, fill_value)
+    found = _positions.numbered(old).reindex(_keys.computed(new), fill_value=-1, **how)
+    return _with_rows(plan, found.index, found.to_numpy(), fill_value)
 
 
 def with_columns_for(plan: Plan, new: Any, fill_value: Any, **how: Any) -> Plan:

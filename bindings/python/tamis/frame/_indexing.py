@@ -35,8 +35,8 @@ def masked(plan: Plan, mask: Any) -> Plan:
 
 
 def numbered_rows(plan: Plan) -> pd.Series:
-    """`_keys.numbered` of the rows' labels, which this reads."""
-    return _keys.numbered(_run.row_index(plan))
+    """`_positions.numbered` of the rows' labels, which this reads."""
+    return _positions.numbered(_run.row_index(plan))
 
 
 def selected(plan: Plan, select: Callable[[pd.Series], Any]) -> tuple[Plan, bool]:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tamis.frame import _align, _dtypes, _kinds, _positions, _run
 from tamis.frame._arguments import is_list_like
 from tamis.frame._plan import Plan
-from tamis.frame._positions import Positions
+from tamis.frame._positions import Positions, numbered
 from tamis.frame._wrapping import is_lazy
 
 if TYPE_CHECKING:
@@ -27,14 +27,6 @@ class Found(NamedTuple):
     positions: Positions
     #: What they are labelled in the result. None for one entry, which the result has no axis for.
     labels: pd.Index | None
-
-
-def numbered(index: pd.Index) -> pd.Series:
-    """The position of each label. What pandas does to this, the engine then does to the frame."""
-    import numpy as np
-    import pandas as pd
-
-    return pd.Series(np.arange(len(index)), index)
 
 
 def found_in(result: Any) -> Found:
@@ -126,7 +118,7 @@ def with_columns_like(plan: Plan, changed: pd.Series) -> Plan:
 
 
 def columns_by_label(plan: Plan, key: Any) -> tuple[Plan, bool]:
-    """The columns that `loc[:, key]` names, and whether pandas makes a Series of them."""
+    """The columns that `df[key]` or `loc[:, key]` names, and whether pandas makes a Series of them."""
     if _positions.is_everything(key):
         return plan, False
     if len(plan.column_names) == 1:
@@ -135,16 +127,9 @@ def columns_by_label(plan: Plan, key: Any) -> tuple[Plan, bool]:
             return plan.single(found[0]), True
         if type(key) is list and key and all(type(one) is str and plan.has(one) for one in key):
             return plan.with_columns(plan.find(key)), False
+    elif not any(map(names_several, key if isinstance(key, tuple) else [key])) and plan.has(key):
+        # A label is whole if its lower levels are "".
+        if len(found := plan.find([key])) == 1:
+            return plan.single(found[0].named(key)), True
     located = by_label(_run.column_index(plan), key)
     return columns_found(plan, located), located.labels is None
-
-
-def subscripted_columns(plan: Plan, key: Any) -> tuple[Plan, bool]:
-    """As `columns_by_label`, for `df[key]`, where a label whose lower levels are "" is whole."""
-    if len(plan.column_names) == 1 or names_several(key):
-        return columns_by_label(plan, key)
-    if not any(map(names_several, key if isinstance(key, tuple) else ())) and plan.has(key):
-        under = plan.find([key])
-        if len(under) == 1:
-            return plan.single(under[0].named(key)), True
-    return columns_by_label(plan, key)

@@ -21,6 +21,14 @@ def is_everything(key: Any) -> bool:
     return isinstance(key, slice) and key.start is key.stop is key.step is None
 
 
+def numbered(index: pd.Index) -> pd.Series:
+    """The position of each label. What pandas does to this, the engine then does to the frame."""
+    import numpy as np
+    import pandas as pd
+
+    return pd.Series(np.arange(len(index)), index)
+
+
 def within(given: Any, size: int) -> Positions:
     """Integers that may count from the end, as positions among `size`."""
     import numpy as np

@@ -241,7 +241,7 @@ class FrameSelecting(Selecting, FrameBase):
             return self._of(_indexing.subscripted(plan, key))
         if _keys.is_mask(key):
             return self._of(_indexing.masked(plan, key))
-        return result_of(*_keys.subscripted_columns(plan, key), is_row=False)
+        return result_of(*_keys.columns_by_label(plan, key), is_row=False)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         plan, key, value = self._plan, self._resolved(key), self._resolved(value)
@@ -254,7 +254,7 @@ class FrameSelecting(Selecting, FrameBase):
                 self.loc._assign(key, value, by_label=False)
         elif _keys.is_mask(key):
             self.loc._assign(key, value, by_label=getattr(value, "ndim", 1) == 2)
-        elif plan.is_blank and _keys.names_several(value) and len(value):
+        elif plan.is_blank and _setting.is_several(value) and len(value):
             self._plan = _constructors.with_first_rows(plan, key, value)
         elif _keys.names_several(key):
             names = list(_keys.computed(key))
