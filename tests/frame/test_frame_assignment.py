@@ -58,7 +58,7 @@ def test_assignments_that_work(script):
         "d.new = 1",
         "s = d.set_index('k').i; s.absent = 1",
         "d.s.str.upper = 1",
-        "d.t.dt.tz = 'UTC'",
+        "d.t.dt.zone = 'UTC'",
         "d.groupby('k').sort = False",
         "d.i.rolling(2).window = 3",
         "d.loc.axis = 1",

@@ -118,18 +118,18 @@ def with_columns_like(plan: Plan, changed: pd.Series) -> Plan:
 
 
 def columns_by_label(plan: Plan, key: Any) -> tuple[Plan, bool]:
-    """The columns that `df[key]` or `loc[:, key]` names, and whether pandas makes a Series of them."""
+    """The columns that `df[key]` or `loc[:, key]` names, and whether they are one Series."""
     if _positions.is_everything(key):
         return plan, False
-    if len(plan.column_names) == 1:
-        # Plain labels are found without asking for the columns that may come late in the input.
-        if isinstance(key, str | int) and plan.has(key) and len(found := plan.find([key])) == 1:
-            return plan.single(found[0]), True
-        if type(key) is list and key and all(type(one) is str and plan.has(one) for one in key):
-            return plan.with_columns(plan.find(key)), False
-    elif not any(map(names_several, key if isinstance(key, tuple) else [key])) and plan.has(key):
-        # A label is whole if its lower levels are "".
-        if len(found := plan.find([key])) == 1:
-            return plan.single(found[0].named(key)), True
+    # Plain labels are found without asking for the columns that may come late in the input.
+    parts = key if isinstance(key, tuple) else (key,)
+    is_plain = all(isinstance(part, str | int) for part in parts)
+    # With levels, a label is whole if its lower ones are "".
+    if is_plain and plan.has(key) and len(found := plan.find([key])) == 1:
+        is_flat = len(plan.column_names) == 1
+        return plan.single(found[0] if is_flat else found[0].named(key)), True
+    is_list = len(plan.column_names) == 1 and type(key) is list
+    if is_list and key and all(type(one) is str and plan.has(one) for one in key):
+        return plan.with_columns(plan.find(key)), False
     located = by_label(_run.column_index(plan), key)
     return columns_found(plan, located), located.labels is None
