@@ -70,7 +70,7 @@ def arrow_array(label: str, items: Any) -> tuple[Any, str | None]:
 
     if str(getattr(items, "dtype", "object")) != "object":
         # Copied, since Arrow would share memory that the caller may later write to.
-        return pa.array(copy.copy(items), from_pandas=True), None
+        return pa.array(items.copy(), from_pandas=True), None
     items = list(items)
     given = [None if is_missing(one) else python_scalar(one) for one in items]
     try:
