@@ -128,6 +128,13 @@ impl Reader for Keeping<Arc<dyn Reader>> {
     }
 
     fn scan(self: Arc<Self>, scan: Scan) -> Result<Chunks> {
+        let needed = needed_by(&scan.program);
+        let name = |at: &usize| scan.program.source.field(*at).name();
+        let may_stop_early = scan.is_paced || scan.records.is_some();
+        // Such a scan parses only the first rows, but the survey before it has parsed them all.
+        if may_stop_early && scan.knowledge.has_shape() && scan.knowledge.is_complete() {
+            lock(&self.kept.parsed).extend(needed.iter().map(name).cloned());
+        }
         let is_plain = scan.from.is_none()
             && !scan.passes_faults()
             && scan.tracking == Tracking::Faults
@@ -136,25 +143,18 @@ impl Reader for Keeping<Arc<dyn Reader>> {
         if !is_plain {
             return Arc::clone(&self.inner).scan(scan);
         }
-        let needed = needed_by(&scan.program);
         let find = |at: &usize| self.find(scan.program.source.field(*at), &scan.knowledge);
         let missing: Vec<_> = needed.iter().copied().filter(|at| find(at).is_none()).collect();
-        let name = |at: &usize| scan.program.source.field(*at).name();
         let is_due = |at: &usize| {
             lock(&self.kept.parsed).contains(name(at))
                 && !lock(&self.kept.refused).contains(name(at))
         };
-        let may_stop_early = scan.is_paced || scan.records.is_some();
         if !missing.is_empty()
             && !may_stop_early
             && missing.iter().all(is_due)
             && !self.keep(&missing, &scan)?
         {
             lock(&self.kept.refused).extend(missing.iter().map(name).cloned());
-        }
-        // The first rows alone are parsed once, but the survey before them has parsed all the others.
-        if may_stop_early && scan.knowledge.has_shape() && scan.knowledge.is_complete() {
-            lock(&self.kept.parsed).extend(needed.iter().map(name).cloned());
         }
         let columns: Option<Vec<_>> = needed.iter().map(find).collect();
         match (columns, self.kept.rows.get()) {

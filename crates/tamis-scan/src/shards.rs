@@ -12,10 +12,12 @@ use tamis_run::{ErrorKind, Fingerprint, Note, Result, Tasks, ask};
 use crate::MAX_COLUMNS;
 use crate::blocks::Stretch;
 use crate::reader::TextReader;
-use crate::seams::{Files, InputOffset, Morsels, OpenFile, Pass, Seam, TextCursor, work};
+use crate::seams::{Files, InputOffset, Morsels, OpenFile, Seam, TextCursor, work};
 use crate::shape::Shape;
 use crate::worker::PassJob;
 
+/// How far into a file the state is taken in which its later records are likely to start.
+const EARLY_BYTES: u64 = 64 << 10;
 /// How far into its share a task looks for a record.
 const SEARCHED_BYTES: u64 = 2 << 20;
 
@@ -171,7 +173,7 @@ impl TextReader {
             return Ok(Some(top));
         }
         let file = OpenFile::new(near.file, self.files.prepared_for_bundle(near.file)?)?;
-        let offset = near.offset.min(file.start().offset + PassJob::FIRST_MORSEL_BYTES);
+        let offset = near.offset.min(file.start().offset + EARLY_BYTES);
         let mut first = self.morsels(whole, top, None)?.up_to(InputOffset { offset, ..*near });
         while let Some(morsel) = first.next()? {
             if morsel.outcome.end.stopped_by.is_some() {
