@@ -5,6 +5,7 @@ pub(crate) mod calendar;
 pub(crate) mod compare;
 pub(crate) mod lists;
 pub(crate) mod math;
+mod plain_pattern;
 pub(crate) mod strings;
 pub(crate) mod temporal;
 pub(crate) mod text_methods;

@@ -7,7 +7,7 @@ use arrow::compute::{DatePart, cast, date_part};
 use arrow::datatypes::DataType;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 
-use super::text_option;
+use super::{plain_pattern, text_option};
 use crate::{Function as F, Typed};
 
 pub(crate) fn apply(function: F, array: &ArrayRef, options: &[Typed]) -> ArrayRef {
@@ -23,7 +23,11 @@ pub(crate) fn apply(function: F, array: &ArrayRef, options: &[Typed]) -> ArrayRe
         F::Second => DatePart::Second,
         F::Microsecond => DatePart::Microsecond,
         F::Nanosecond => DatePart::Nanosecond,
-        _ => return strftime(array, text_option(options, 0).unwrap_or_default()),
+        _ => {
+            let pattern = text_option(options, 0).unwrap_or_default();
+            let plain = plain_pattern::strftime(array, pattern);
+            return plain.unwrap_or_else(|| strftime(array, pattern));
+        }
     };
     let parts = date_part(array, part).and_then(|parts| cast(&parts, &DataType::Int64));
     parts.expect("typed as having this part")
