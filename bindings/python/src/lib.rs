@@ -64,7 +64,7 @@ mod _native {
         process::{Checked, Checks, Records},
         rejects::TooManyRejects,
         sinks::Sink,
-        sources::{Input, Source, TextReader},
+        sources::{Input, KeptSheets, Source, TextReader},
         stream::Graph,
         tables::Tables,
     };

@@ -13,6 +13,7 @@ __all__ = [
     "Graph",
     "Input",
     "Items",
+    "KeptSheets",
     "Location",
     "MySQLConnection",
     "Pipeline",
@@ -104,6 +105,12 @@ class Input:
         """Deletes one object from a store, if it is there."""
 
 @final
+class KeptSheets:
+    """As the option `kept_sheets`, it lets sources of the same cells unpack a workbook once."""
+
+    def __new__(cls) -> Self: ...
+
+@final
 class TextReader:
     def read(self, size: int) -> bytes:
         """Empty at the end."""
@@ -114,6 +121,8 @@ class Source:
         """Consecutive shards, each for `part` in any process; none if it cannot be cut. `tasks`
         is given questions, a few times, and has `answer` called for each."""
     def answer(self, question: str, run: Run) -> str: ...
+    def stored_bytes(self) -> int | None:
+        """The size of its files by their listing, if it has any."""
     def part(self, shard: str) -> Source:
         """It gives the schema, spellings, lines and positions of a whole run."""
     @staticmethod

@@ -214,6 +214,10 @@ impl Source {
         detached(py, || self.0.answer(&Note(question), &run.0)).map(|answer| answer.0)
     }
 
+    fn stored_bytes(&self, py: Python) -> Option<u64> {
+        py.detach(|| self.0.stored_bytes())
+    }
+
     fn part(&self, shard: String) -> Self {
         Self(Arc::new(Part { whole: Arc::clone(&self.0), shard: Note(shard) }))
     }
@@ -251,6 +255,17 @@ impl Source {
     fn of_python(adapter: Bound<PyAny>, options: Bound<PyDict>) -> PyResult<Self> {
         let given = Keywords(options);
         Ok(Self(Arc::new(python::PythonSource::new(adapter, text_options(&given)?, &given)?)))
+    }
+}
+
+#[pyclass(frozen, module = "tamis._native")]
+pub(crate) struct KeptSheets(excel::KeptSheets);
+
+#[pymethods]
+impl KeptSheets {
+    #[new]
+    fn new() -> Self {
+        Self(excel::KeptSheets::default())
     }
 }
 
@@ -367,6 +382,10 @@ fn workbook(given: &Keywords, encoding: Option<&'static tamis::scan::Encoding>) 
     format.keeps_empty_rows = given.or_default("keep_empty_rows")?;
     format.keeps_margin = is_like_pandas;
     format.trusts_header = is_like_pandas;
+    format.gives_types = given.or_default("gives_types")?;
+    if let Some(kept) = given.get::<Bound<PyAny>>("kept_sheets")? {
+        format.share(&kept.cast::<KeptSheets>()?.get().0);
+    }
     format.null_values = given.or_default("null_values")?;
     Ok(format)
 }

@@ -20,6 +20,7 @@ pub(super) struct SheetDialect {
     layout: Layout,
     null_values: Vec<String>,
     keeps_empty_rows: bool,
+    gives_types: bool,
 }
 
 impl SheetDialect {
@@ -31,6 +32,7 @@ impl SheetDialect {
             layout,
             null_values: options.null_values.clone(),
             keeps_empty_rows: options.keeps_empty_rows,
+            gives_types: options.gives_types,
         }
     }
 
@@ -134,6 +136,10 @@ impl SheetRows {
                 None => spans.child(NodeId::ROOT, &self.dialect.name_of(column), Style::CELL)?,
             };
             self.nodes[column] = Some(node);
+            if self.dialect.gives_types {
+                spans.push(node, from..from + 1, kind_of(b's'));
+                continue;
+            }
             // Neither a null value nor a formula's empty result may make a column of numbers text.
             let value = &text[from + 1..to];
             if text[from] == ERROR && !is_null(value) {

@@ -33,6 +33,7 @@ pub use draft::{Book, Draft, PlacedSink, Placement};
 use layout::Layout;
 use lines::SheetDialect;
 pub use range::CellRange;
+pub use unpacking::KeptSheets;
 use workbook::Workbook;
 pub use writer::ExcelSink;
 
@@ -64,6 +65,9 @@ pub struct Excel {
     pub trusts_header: bool,
     /// The source's `null_values`. Such text and error cells leave a column its type.
     pub null_values: Vec<String>,
+    /// In place of its value, a cell gives the letter for its type: `i`, `f`, `b`, `d` for a date,
+    /// `m` for one with a time, `t` for a time, `p` for a duration, and any other for text.
+    pub gives_types: bool,
     unpacked: unpacking::Unpacked,
 }
 
@@ -83,6 +87,7 @@ impl Excel {
             keeps_margin: false,
             trusts_header: false,
             null_values: Vec::new(),
+            gives_types: false,
             unpacked: unpacking::Unpacked::default(),
         }
     }

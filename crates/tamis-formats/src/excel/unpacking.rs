@@ -19,29 +19,38 @@ const SMALL_BYTES: u64 = 128 << 10;
 /// The lines of each chosen sheet of a workbook.
 type Sheets = Vec<Arc<dyn Stored>>;
 
+/// The workbooks that were unpacked last. Sources may share them if they have the same `sheet`,
+/// `range`, `fills_merged` and `encoding`.
+#[derive(Clone, Default)]
+pub struct KeptSheets(Arc<Mutex<Vec<(Version, Sheets)>>>);
+
 #[derive(Default)]
 pub(super) struct Unpacked {
-    latest: Mutex<Vec<(Version, Sheets)>>,
+    latest: KeptSheets,
     spill: Spill,
 }
 
 /// A copy of the options may be changed, so it starts with nothing.
 impl Clone for Unpacked {
     fn clone(&self) -> Self {
-        Self { latest: Mutex::default(), spill: self.spill.clone() }
+        Self { latest: KeptSheets::default(), spill: self.spill.clone() }
     }
 }
 
 impl Excel {
+    pub fn share(&mut self, kept: &KeptSheets) {
+        self.unpacked.latest = kept.clone();
+    }
+
     /// The lines of each chosen sheet, of which there is at least one.
     pub(super) fn lines_of(&self, stored: &Arc<dyn Stored>, run: &Run) -> Result<Sheets> {
         let version = stored.version();
         let is_same = |kept: &&(Version, Sheets)| Some(&kept.0) == version.as_ref();
-        if let Some((_, sheets)) = lock(&self.unpacked.latest).iter().find(is_same) {
+        if let Some((_, sheets)) = lock(&self.unpacked.latest.0).iter().find(is_same) {
             return Ok(sheets.clone());
         }
         let sheets = self.decode(stored, run).map_err(temporary::failed)?;
-        let mut latest = lock(&self.unpacked.latest);
+        let mut latest = lock(&self.unpacked.latest.0);
         latest.truncate(KEPT);
         latest.splice(..0, version.map(|version| (version, sheets.clone())));
         Ok(sheets)
