@@ -28,7 +28,7 @@ def retype(pipe: Pipe, job: Job, parts: Parts, shards: int) -> tuple[Counts, Inp
     processor = pipe._processor()
     rows = IterSource(_rows(parts, shards)) | processor.stage(pipe.batch_size, _Unchanged())
     options: RunOptions = {"rejects": parts.sink("rejects", shards)}
-    with job.running(options, shard="") as run:
+    with job.running(options, is_shard=True) as run:
         rows._to_native().write(parts.sink("rows", shards)._to_native(), run)
         written = run.counts()["rows_written"]
     failing = pipe.input | processor.stage(pipe.batch_size, _Failing(_failures(parts, shards)))
