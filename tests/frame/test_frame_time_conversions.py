@@ -28,6 +28,7 @@ LENGTHS = ["1 days 06:05:01.00003", "-1 days +06:05:01", "-1h30min", "1.5 hours"
         lambda pd: pd.to_datetime(pd.Series(SPELLINGS), format="mixed"),
         lambda pd: pd.to_datetime(pd.Series([*SPELLINGS[1:], "?"]), "coerce", True, format="mixed"),
         lambda pd: pd.to_datetime(pd.Series([2456658]), unit="D", origin="julian"),
+        lambda pd: pd.to_datetime(pd.Series(["2020-01-01", pd.Timestamp("2020-01-02 10:00")])),
         lambda pd: pd.to_timedelta(["1 days", "2h"]),
         lambda pd: pd.to_timedelta(3, unit="D"),
         lambda pd: pd.to_timedelta(pd.Series([*LENGTHS, "1:02:03", "P1DT2H", "-2 days 01:00:00"])),

@@ -86,7 +86,11 @@ test_resampling = uneven(
         lambda d: by_time(d).f.resample("ME").agg(lambda x: x.quantile(0.75)),
         lambda d: by_time(d).resample("ME").apply(len),
         lambda d: by_time(d).resample("QE").apply(lambda x: (x.i * x.f).sum()),
-        lambda d: in_order(d).resample("ME").transform("mean"),
+        lambda d: by_time(d).resample("ME").transform("mean"),
+        lambda d: by_time(d).f.resample("QE").apply(lambda x: x.head(2)),
+        lambda d: by_time(d).i.resample("QE").apply(list),
+        lambda d: d.resample("QE", on="t").agg({"t": "max", "i": "sum"}),
+        lambda d: by_time(d).i.resample("QE").agg({"total": "sum"}),
         lambda d: by_time(d).resample("YE").get_group(pandas.Timestamp("2023-12-31")),
         lambda d: by_time(d).resample("QE").groups,
         lambda d: by_time(d).tz_localize("Europe/Paris").resample("D").sum(),
@@ -223,6 +227,7 @@ test_dt = cases(
         lambda d: d.t.dt.ceil("15min"),
         lambda d: d.t.dt.tz_localize("Asia/Kolkata").dt.floor("D"),
         lambda d: d.t.dt.unit,
+        lambda d: d.t.dt.tz_localize("UTC").dt.strftime("%H %Z"),
         lambda d: lengths(d).dt.as_unit("s"),
         lambda d: lengths(d).dt.round("D"),
         lambda d: lengths(d).dt.microseconds,
@@ -246,7 +251,7 @@ def test_periods(freq):
             dt.hour,
             dt.qyear,
             dt.week,
-            dt.strftime("%Y %b"),
+            dt.strftime("%Y %b %F-%q"),
         ]
         return [d.t.dt.to_period(freq), dt.start_time, dt.end_time, dt.asfreq("M"), *parts]
 
@@ -272,6 +277,7 @@ def test_periods(freq):
         pandas.DateOffset(2, years=1, days=3, hours=1),
         pandas.DateOffset(day=31, months=-1),
         pandas.DateOffset(3),
+        pandas.DateOffset(weeks=1, weekday=2, hour=9, second=0),
     ],
     ids=repr,
 )

@@ -31,6 +31,9 @@ test_windows_of_rows = cases(
         lambda d: d[["i", "f"]].rolling(6, 3).skew(),
         lambda d: d[["i", "f"]].rolling(6, 3).kurt(),
         lambda d: d.f.rolling(5, 1).sem(),
+        lambda d: d.rolling(2).mean(numeric_only=True),
+        lambda d: d[["i", "f"]].rolling(4, 2, center=True, win_type="triang").mean(),
+        lambda d: d.f.rolling(3, 1, win_type="gaussian").sum(std=2),
         lambda d: d.f.rolling(3, 0).nunique(),
         lambda d: d.f.rolling(3, 1).agg(["first", "last", "count"]),
         *(
@@ -164,6 +167,7 @@ test_filling = cases(
         lambda d: sparse(d).f.interpolate("nearest"),
         lambda d: d.f.astype("Float64").interpolate(),
         lambda d: d.t.interpolate(),
+        lambda d: sparse(d).f.interpolate("polynomial", order=1),
     ],
     TABLES,
 )
@@ -192,6 +196,7 @@ test_across_the_columns = cases(
         lambda d: numbers(d).rank(axis=1, method="dense", pct=True),
         lambda d: numbers(d).rank(axis=1, method="first", ascending=False, na_option="top"),
         lambda d: numbers(d).rank(axis=1, method="max", na_option="bottom"),
+        lambda d: d.b.diff().fillna("first"),
         lambda d: d[["i", "f"]].shift([0, 2], suffix="_lag"),
     ],
     ("mixed",),

@@ -66,6 +66,12 @@ def _days_in_month(x: Expr) -> Expr:
     return when(month == 2).then(28 + _is_leap(x)).otherwise(30 + (month + month // 8) % 2)
 
 
+def _abbreviation(zone: str | None) -> str:
+    if fixed_offset(zone) is None:
+        unsupported(f"the abbreviations of {zone}", 'use "%z"')
+    return "" if zone is None else "UTC" + zone.removeprefix("UTC")
+
+
 def _thursday(day: Expr) -> Expr:
     """An ISO week is in the year that its Thursday is in."""
     return day - scales.weekday(day) + 3
@@ -176,9 +182,25 @@ class DateMethods(NoNewAttributes):
 
     def strftime(self, date_format: str) -> Series:
         """As text, by a pattern such as "%Y-%m"."""
-        if self._column.period and re.search("%[qfFlun]", date_format):
-            unsupported(f"formatting periods as {date_format!r}", "use .dt.quarter or .dt.qyear")
+        if self._column.period:
+            return self._periods_as_text(date_format)
+        if "%Z" in date_format:
+            date_format = date_format.replace("%Z", _abbreviation(self._clock("strftime").zone))
         return self._part(lambda x: x.dt.strftime(date_format))
+
+    def _periods_as_text(self, pattern: str) -> Series:
+        if re.search("%[flun]", pattern):
+            unsupported(f"formatting periods as {pattern!r}")
+        fiscal = {"%q": self.quarter, "%F": self.qyear}
+
+        def piece(part: str) -> Column:
+            if part in fiscal:
+                return self._plan.apply(lambda x: x.cast(str), fiscal[part]._column)
+            return self._part(lambda x: x.dt.strftime(part))._column
+
+        return self._of(
+            self._plan.fold(operator.add, list(map(piece, re.split("(%[qF])", pattern))))
+        )
 
     def day_name(self, locale: None = None) -> Series:
         """The English name of the weekday."""

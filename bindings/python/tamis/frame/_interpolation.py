@@ -26,13 +26,24 @@ class Method(NamedTuple):
     direction: str
     area: str | None
 
-    def check(self) -> None:
-        if self.name in ("pad", "ffill", "backfill", "bfill"):
-            raise ValueError(f"cannot interpolate with method={self.name!r}; call ffill or bfill")
-        if self.name not in (*_EXTENDING, *_WITHIN):
-            unsupported(f"interpolate with method={self.name!r}")
-        check_choice("limit_direction", self.direction, "forward", "backward", "both")
-        _windows.check_limit(self.limit, self.area)
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        order: int | None,
+        limit: int | None,
+        direction: str | None,
+        area: str | None,
+    ) -> Method:
+        if name in ("pad", "ffill", "backfill", "bfill"):
+            raise ValueError(f"cannot interpolate with method={name!r}; call ffill or bfill")
+        if name == "polynomial" and order == 1:
+            name = "slinear"
+        if name not in (*_EXTENDING, *_WITHIN):
+            unsupported(f"interpolate with method={name!r}")
+        check_choice("limit_direction", direction, None, "forward", "backward", "both")
+        _windows.check_limit(limit, area)
+        return cls(name, limit, direction or "forward", area)
 
     def between(self, at: Expr, low: Expr, low_at: Expr, high: Expr, high_at: Expr) -> Expr:
         """The value at a place, given the values on either side of it and their places."""
@@ -119,7 +130,6 @@ def _of_numbers(plan: Plan, change: Callable[[Column], Column]) -> Plan:
 
 def down(plan: Plan, method: Method) -> Plan:
     """Each column, along its rows."""
-    method.check()
     at = _places(plan, method.name)
     in_order = plan if method.name == "linear" else plan.sort([at])
 
@@ -140,7 +150,6 @@ def down(plan: Plan, method: Method) -> Plan:
 
 def across(plan: Plan, method: Method) -> Plan:
     """Each row, along its columns."""
-    method.check()
     if method.name != "linear":
         unsupported(f"interpolate with method={method.name!r} and axis=1")
     columns = [plan.apply(lambda x: x + 0.0, one) for one in plan.columns]

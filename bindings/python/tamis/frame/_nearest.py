@@ -53,10 +53,14 @@ def one_way(asking: Side, known: Side, backward: bool, allows_equal: bool = True
     by = [stacked(*pair) for pair in zip(known.by, asking.by, strict=True)]
     asker = stacked(None, here)
     offered = stacked(known.plan.position(), None), stacked(known.on, None)
-    merged = both.where(Expr.is_not_null, on).sort([on])
+    merged = both.where(lambda on, asker: on.is_not_null() | asker.is_not_null(), on, asker).sort(
+        [on]
+    )
     found = [merged.window("ffill" if backward else "bfill", one, by) for one in offered]
-    answers = merged.where(Expr.is_not_null, asker).replace(index=[asker])
-    return Match(*(asking.plan.lookup([here], answers, one) for one in found))
+    # Back in their own order, the rows that ask can be taken by position, which needs no hashing.
+    answers = merged.where(Expr.is_not_null, asker).sort([asker]).with_columns(found)
+    match = Match(*taken(asking.plan, here, answers))
+    return match.only_where(asking.plan, asking.plan.apply(Expr.is_not_null, asking.on))
 
 
 def distance(asking: Side, match: Match) -> Column:

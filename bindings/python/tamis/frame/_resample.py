@@ -6,7 +6,7 @@ import copy
 from collections.abc import Iterator
 from typing import Any, Generic, TypeVar, cast
 
-from tamis.frame import _align, _interpolation, _nearest
+from tamis.frame import _align, _interpolation, _kinds, _nearest
 from tamis.frame._arguments import Axis, is_across, no_attribute, refuse, unsupported
 from tamis.frame._assignment import NoNewAttributes
 from tamis.frame._plan import Plan
@@ -47,10 +47,10 @@ class Resampler(NoNewAttributes, Generic[R]):
             return self[name]
         raise no_attribute("api.typing.Resampler", name)
 
-    def _grouped(self, in_order: bool = True) -> Any:
+    def _grouped(self) -> Any:
         subject, bins = self._subject, self._bins
         # A run drops the sort unless a result depends on it.
-        plan = bins.in_order(subject.plan) if in_order else subject.plan
+        plan = bins.in_order(subject.plan)
         keys = [*bins.outer, bins] if bins.outer else bins
         dropna = subject.groups is None or subject.groups.dropna
         refuse("resampling groups", dropna=not dropna, as_index=not subject.as_index)
@@ -162,22 +162,45 @@ class Resampler(NoNewAttributes, Generic[R]):
         """As for groups: names or functions, alone, in a list, in a dict, or as keywords."""
         if isinstance(func, str) and func in vars(Resampler):
             return getattr(self, func)(*args, **kwargs)
-        return self._call("agg", func, *args, **kwargs)
+        if callable(func):
+            return self._by_function(func, *args, **kwargs)
+        if self._subject.is_series:
+            is_named = isinstance(func, dict)
+            return (
+                self._call("agg", **func) if is_named else self._call("agg", func, *args, **kwargs)
+            )
+        if func is not None and not isinstance(func, dict):
+            return self._call("agg", func, *args, **kwargs)
+        # What names its columns may name the times too, which groups leave out unless copied.
+        whole, other = self._whole, copy.copy(self)
+        copied = whole.map_columns(
+            lambda one: (
+                one.with_value(whole.apply(lambda x: x, one).value)
+                if one.value is self._bins.source.value
+                else one
+            )
+        )
+        other._subject = self._subject._replace(plan=copied)
+        return other._call("agg", func, *args, **kwargs)
 
-    aggregate = agg
+    aggregate = apply = agg
 
-    def apply(self, func: Any = None, *args: Any, **kwargs: Any) -> Any:
-        """As `agg`. A function that cannot take each column alone gets the rows of each bin."""
-        if not callable(func):
-            return self.agg(func, *args, **kwargs)
+    def _by_function(self, func: Any, *args: Any, **kwargs: Any) -> Any:
+        """A function that makes no one value of each column gets the rows of each bin."""
         try:
-            return self.agg(func, *args, **kwargs)
-        except (AttributeError, KeyError, ValueError):
+            result: Any = self._call("agg", func, *args, **kwargs)
+        except (AttributeError, KeyError):
             return self._call("apply", func, *args, **kwargs)
+        column = result._plan.columns[0]
+        if column.mixed or _kinds.is_list(column):
+            _, rows = next(iter(self if self._subject.is_series else self[column.label]))
+            if getattr(func(rows.collect(), *args, **kwargs), "ndim", 0):
+                return self._call("apply", func, *args, **kwargs)
+        return result
 
     def transform(self, arg: Any, *args: Any, **kwargs: Any) -> R:
         """A function of each bin, with a value for each of its rows."""
-        return cast(R, self._grouped(in_order=False).transform(arg, *args, **kwargs))
+        return cast(R, self._grouped().transform(arg, *args, **kwargs))
 
     # More rows
 
@@ -221,12 +244,13 @@ class Resampler(NoNewAttributes, Generic[R]):
         limit: int | None = None,
         limit_direction: str = "forward",
         limit_area: str | None = None,
+        order: int | None = None,
     ) -> R:
         """The values at each bin's edge, on the line between the rows around it."""
         refuse("interpolate", axis=is_across(axis))
         if self._bins.outer:
             unsupported("interpolating resampled groups", "use groupby().apply()")
-        how = _interpolation.Method(method, limit, limit_direction, limit_area)
+        how = _interpolation.Method.of(method, order, limit, limit_direction, limit_area)
         plan, grid = self._with_grid()
         if self._bins.source.period:
             result = _interpolation.down(_nearest.conformed(plan, grid, None), how)

@@ -145,13 +145,20 @@ def pct_change(periods: int) -> Step:
     return _against_earlier(periods, growth)
 
 
+def _differ(now: Expr, then: Expr) -> Expr:
+    return when(now.is_not_null() & then.is_not_null()).then(now != then)
+
+
 def _against_earlier(periods: int, build: Callable[[Expr, Expr], Expr]) -> Step:
     move = _shift(periods)
 
     def step(plan: Plan, column: Column, keys: Sequence[Column]) -> Column:
         own = _dtypes.numpy_name(column)
         if own == "bool":
-            unsupported("a difference of booleans", "use astype(int), or != shift()")
+            if build is not operator.sub:
+                unsupported("the relative change of booleans", "use astype(int)")
+            changed = plan.apply(_differ, column, move(plan, column, keys))
+            return column.with_value(changed.value)
         result = plan.apply(build, column, move(plan, column, keys))
         if _dtypes.is_nullable(column):
             return _dtypes.promote_dtype(plan, result, column)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tamis.expr import Expr
-from tamis.frame import _kinds, _run, _time_text
+from tamis.frame import _kinds, _objects, _run, _time_text
 from tamis.frame._arguments import check_choice, is_list_like, refuse, unsupported
 from tamis.frame._categories import decoded
 from tamis.frame._constants import DATE_OBJECTS, is_missing
@@ -86,6 +86,12 @@ def to_datetime(
     if isinstance(arg, DataFrame):
         return _assembled(arg, on_error, utc)
     series = as_series(arg._plan, decoded(arg._plan, arg._column))
+    if series._column.mixed:
+        # Text among datetimes, as a workbook may have.
+        series, format = (
+            as_series(arg._plan, _objects.as_text(arg._plan, arg._column)),
+            format or "mixed",
+        )
     if series._column.period:
         raise TypeError("to_datetime does not take periods; use .dt.to_timestamp()")
     if unit is not None or origin != "unix":

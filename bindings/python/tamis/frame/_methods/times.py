@@ -91,7 +91,8 @@ class Times(Base):
         if level is None:
             _times(plan, "this")
         at, index = plan.level(level or 0), list(plan.row_labels)
-        index[at] = change(plan, index[at])._replace(label=index[at].label, freq=index[at].freq)
+        new = change(plan, index[at]).named(index[at].label)
+        index[at] = new._replace(freq=new.freq or index[at].freq)
         return self._of(plan.replace(index=index))
 
     def _with_columns_as(self, method: str, *args: Any, **kwargs: Any) -> Self:
@@ -125,9 +126,17 @@ class Times(Base):
         return self._with_times(lambda plan, old: periods.to_period(plan, old, freq))
 
     def _to_timestamp(self, freq: Any, how: str) -> Self:
+        import pandas as pd
+
         if not _times(self._plan, "to_timestamp").period:
             raise TypeError("to_timestamp needs an index of periods")
-        return self._with_times(lambda plan, old: periods.to_timestamp(plan, old, freq, how))
+        sample = pd.period_range(
+            "2000", periods=3, freq=periods.Periods.of(self._plan.index[0]).offset
+        )
+        step = sample.to_timestamp(freq, how).freq
+        return self._with_times(
+            lambda plan, old: periods.to_timestamp(plan, old, freq, how)._replace(freq=step)
+        )
 
     def tz_localize(
         self,

@@ -13,6 +13,7 @@ from tamis.frame._methods.times import Times
 from tamis.frame._plan import Plan
 from tamis.frame._rolling.exponential import Exponential
 from tamis.frame._rolling.sliding import Expanding, Rolling
+from tamis.frame._rolling.weighted import Weighted
 from tamis.frame._wrapping import as_frame
 
 if TYPE_CHECKING:
@@ -178,7 +179,7 @@ class Windows(Times):
 
         If there are columns of integers, a pass at the call tells whether they have nulls.
         """
-        how = _interpolation.Method(method, limit, limit_direction or "forward", limit_area)
+        how = _interpolation.Method.of(method, order, limit, limit_direction, limit_area)
         along = _interpolation.across if is_across(axis, self.ndim) else _interpolation.down
         return self._changed(along(self._plan, how), inplace)
 
@@ -187,14 +188,20 @@ class Windows(Times):
         window: Any,
         min_periods: int | None = None,
         center: bool = False,
-        win_type: None = None,
+        win_type: str | None = None,
         on: Any = None,
         closed: str | None = None,
         step: int | None = None,
         method: str = "single",
     ) -> Rolling[Self]:
-        """Windows of a number of rows, or of a length of time such as "7D"."""
-        refuse("rolling", win_type=win_type, method=method != "single")
+        """Windows of a number of rows, or of a length of time such as "7D".
+
+        With `win_type`, the name of one of scipy's windows, there are only `sum` and `mean`.
+        """
+        refuse("rolling", method=method != "single")
+        if win_type is not None:
+            refuse("rolling with win_type=", closed=closed)
+            return Weighted(self._subject, window, min_periods, center, on, step, win_type)
         return Rolling(self._subject, window, min_periods, center, on, closed, step)
 
     def expanding(self, min_periods: int = 1, method: str = "single") -> Expanding[Self]:

@@ -125,7 +125,9 @@ class Window(NoNewAttributes, Generic[R]):
         subject = self._subject
         if subject.is_series:
             return list(subject.plan.columns)
-        columns = _kinds.numeric_columns(subject.plan, numeric_only).columns
+        plan = _kinds.numeric_columns(subject.plan, numeric_only)
+        # For windows, pandas does not count booleans as numbers.
+        columns = (_kinds.columns_of_kinds(plan, *_kinds.NUMBERS) if numeric_only else plan).columns
         return [one for one in columns if not self._on or one.label != self._on.label]
 
     def _each(self, measure: Callable[[Column], Column], numeric_only: bool) -> R:

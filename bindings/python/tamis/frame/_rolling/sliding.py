@@ -9,7 +9,7 @@ from typing import Any
 
 from tamis.expr import when
 from tamis.frame import _kinds, _run
-from tamis.frame._arguments import check_choice, refuse, refuse_numba, unsupported
+from tamis.frame._arguments import check_choice, is_list_like, refuse, refuse_numba, unsupported
 from tamis.frame._calls.call import Call
 from tamis.frame._plan import Column, Plan
 from tamis.frame._rolling import applying
@@ -238,6 +238,7 @@ class Rolling(Sliding[R]):
         step: int | None = None,
     ) -> None:
         check_choice("closed", closed, None, "right", "left", "both", "neither")
+        refuse("rolling with an index", on=is_list_like(on))
         if on is not None and not subject.whole.has(on):
             raise ValueError(f"on must name a column, and {on!r} does not")
         self._on = None if on is None else subject.whole.key(on)

@@ -12,9 +12,16 @@ from tamis.frame._arguments import unsupported
 from tamis.frame._plan import Column, Plan
 from tamis.frame._time import periods
 from tamis.frame._time.clock import Clock
-from tamis.frame._time.scales import first_of_month, fixed_length, month_of_day, scale_of
+from tamis.frame._time.scales import first_of_month, fixed_length, month_of_day, scale_of, weekday
 
 _LENGTHS = ("weeks", "days", "hours", "minutes", "seconds", "milliseconds", "microseconds")
+#: For each part of the time of day that can be set: its microseconds, and how many make the next.
+_CLOCK_PARTS = {
+    "hour": (3600 * 10**6, 24),
+    "minute": (60 * 10**6, 60),
+    "second": (10**6, 60),
+    "microsecond": (1, 10**6),
+}
 
 
 def is_offset(value: Any) -> bool:
@@ -70,16 +77,27 @@ def _to_periods(plan: Plan, column: Column, offset: Any) -> Column:
 
 
 def _by_parts(plan: Plan, column: Column, clock: Clock, offset: Any) -> Column:
-    """A `DateOffset` sets the year, month or day, moves by months, and then by fixed lengths."""
+    """A `DateOffset` sets some parts, moves by months, by fixed lengths, and on to a weekday."""
     import pandas as pd
 
     parts = offset.kwds or {"days": 1}
-    if others := parts.keys() - {"years", "months", "year", "month", "day", *_LENGTHS}:
+    if others := parts.keys() - {
+        "years",
+        "months",
+        "year",
+        "month",
+        "day",
+        "weekday",
+        *_LENGTHS,
+        *_CLOCK_PARTS,
+    }:
         unsupported(f"a DateOffset with {', '.join(sorted(others))}")
+    if not isinstance(parts.get("weekday", 0), int):
+        unsupported("a DateOffset with dateutil's weekdays", "give a number, from 0 for Monday")
     lengths = {name: parts[name] for name in _LENGTHS if name in parts}
     nanoseconds = pd.Timedelta(datetime.timedelta(**lengths)).value * offset.n
     months = (parts.get("years", 0) * 12 + parts.get("months", 0)) * offset.n
-    clock = clock.holding(nanoseconds)
+    clock = clock.holding(nanoseconds).holding(1000 * ("microsecond" in parts))
     walls = plan.apply(clock.wall_ticks, column)
 
     def new_month(old: Expr) -> Expr:
@@ -94,9 +112,17 @@ def _by_parts(plan: Plan, column: Column, clock: Clock, offset: Any) -> Column:
         day, last = first_of_month(new) + past, first_of_month(new + 1) - 1
         return when(day > last).then(last).otherwise(day) * clock.per_day + x % clock.per_day
 
-    if parts.keys() - set(_LENGTHS):
+    def with_clock_part(name: str) -> Column:
+        size, most = clock.length(_CLOCK_PARTS[name][0] * 1000), _CLOCK_PARTS[name][1]
+        return plan.apply(lambda x: x + (parts[name] - x // size % most) * size, walls)
+
+    for name in parts.keys() & _CLOCK_PARTS.keys():
+        walls = with_clock_part(name)
+    if months or parts.keys() & {"year", "month", "day"}:
         old = plan.apply(lambda x: month_of_day(x // clock.per_day), walls)
         walls = plan.apply(in_month, walls, old, plan.apply(new_month, old))
-    return _finished(
-        plan, plan.apply(operator.add, walls, clock.length(nanoseconds)), clock, offset
-    )
+    walls = plan.apply(operator.add, walls, clock.length(nanoseconds))
+    if "weekday" in parts:
+        days = plan.apply(lambda x: (parts["weekday"] - weekday(x // clock.per_day)) % 7, walls)
+        walls = plan.apply(lambda x, days: x + days * clock.per_day, walls, days)
+    return _finished(plan, walls, clock, offset)

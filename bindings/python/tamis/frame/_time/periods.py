@@ -166,6 +166,15 @@ def to_timestamp(plan: Plan, column: Column, freq: Any, how: str) -> Column:
     return plan.apply(CLOCK.moment, ticks).named(column.label)
 
 
+def ordinals(plan: Plan, column: Column) -> Column:
+    """The numbers that pandas gives the periods, as in `astype(int)`."""
+    import pandas as pd
+
+    own = Periods.of(column)
+    zero = own.number_of(plan, plan.literal(pd.Period(ordinal=0, freq=own.offset)))
+    return plan.apply(operator.sub, own.number_of(plan, column), zero)
+
+
 def moved(plan: Plan, column: Column, steps: int | Column) -> Column:
     """The periods that are a number of steps of their frequency later."""
     own = Periods.of(column)

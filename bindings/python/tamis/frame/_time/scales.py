@@ -90,9 +90,12 @@ class Months(Scale):
         self._at_end, self._on_weekday = at_end, on_weekday
 
     def mark_by(self, plan: Plan, day: Column) -> Column:
+        if not self._on_weekday:
+            end = int(self._at_end)
+            return plan.apply(
+                lambda x: (month_of_day(x + end) - (self._phase + end)) // self._every, day
+            )
         mark = plan.apply(lambda x: (month_of_day(x) - self._phase) // self._every, day)
-        if not self._at_end and not self._on_weekday:
-            return mark
         return plan.apply(
             lambda mark, its, day: mark - (its > day), mark, self.day_of(plan, mark), day
         )
