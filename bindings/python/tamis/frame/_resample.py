@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar, cast
 from tamis.frame import _align, _interpolation, _kinds, _nearest
 from tamis.frame._arguments import Axis, is_across, no_attribute, refuse, unsupported
 from tamis.frame._assignment import NoNewAttributes
-from tamis.frame._plan import Plan
+from tamis.frame._plan import Plan, labels
 from tamis.frame._rolling.base import Subject
 from tamis.frame._time import periods
 from tamis.frame._time.bins import Bins, Rule, times_of
@@ -171,17 +171,9 @@ class Resampler(NoNewAttributes, Generic[R]):
             )
         if func is not None and not isinstance(func, dict):
             return self._call("agg", func, *args, **kwargs)
-        # What names its columns may name the times too, which groups leave out unless copied.
-        whole, other = self._whole, copy.copy(self)
-        copied = whole.map_columns(
-            lambda one: (
-                one.with_value(whole.apply(lambda x: x, one).value)
-                if one.value is self._bins.source.value
-                else one
-            )
-        )
-        other._subject = self._subject._replace(plan=copied)
-        return other._call("agg", func, *args, **kwargs)
+        # What names its columns may name the times too, which groups leave out unless selected.
+        groups = self[labels(self._whole.columns)]._grouped()[labels(self._whole.columns)]
+        return self._in_order_of_groups(groups.agg(func, *args, **kwargs))
 
     aggregate = apply = agg
 
