@@ -137,6 +137,7 @@ test_more_rows = uneven(
         lambda d: yearly(d).asfreq("M", how="start"),
         lambda d: yearly(d).asfreq("B"),
         lambda d: in_order(d).asfreq("6h"),
+        lambda d: in_order(d).asfreq("6h").ffill(),
         lambda d: in_order(d).iloc[1:].asfreq("B", method="ffill"),
         lambda d: in_order(d).iloc[1:].asfreq("ME", method="bfill", normalize=True),
         lambda d: in_order(d).asfreq("D", fill_value=0),

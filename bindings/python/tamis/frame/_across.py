@@ -83,7 +83,6 @@ def carried(
 
 
 def fill(plan: Plan, function: str, limit: int | None) -> Plan:
-    _windows.check_limit(limit)
     return _relabelled(plan, carried(plan, _alike(plan, function), function, limit))
 
 

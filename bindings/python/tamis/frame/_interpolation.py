@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tamis.expr import Expr, call, lit, when
-from tamis.frame import _across, _dtypes, _kinds, _run, _windows
+from tamis.frame import _across, _dtypes, _kinds, _windows
 from tamis.frame._arguments import check_choice, unsupported
 from tamis.frame._plan import Column, Plan
 from tamis.frame._time.clock import Clock
@@ -92,10 +92,7 @@ def _places(plan: Plan, method: str) -> Column:
 
 def _whole_columns(plan: Plan, columns: Sequence[Column]) -> set[object]:
     """The values of those that have no null. It takes a pass."""
-    whole = plan.group()
-    gaps = _run.scalars(
-        whole, [whole.aggregate("any", plan.apply(Expr.is_null, one)) for one in columns]
-    )
+    gaps = _dtypes.any_true(plan, [plan.apply(Expr.is_null, one) for one in columns])
     return {one.value for one, has_gaps in zip(columns, gaps, strict=True) if not has_gaps}
 
 

@@ -24,14 +24,14 @@ class Resampler(NoNewAttributes, Generic[R]):
     def __init__(
         self, subject: Subject, rule: Rule, on: Any, level: Any, group_keys: bool = False
     ) -> None:
+        #: The frame before any columns were selected.
+        self._whole = subject.whole
         times = times_of(subject.whole, on, level)
         self._bins = Bins(subject.whole, times, rule, subject.keys)
         if on is not None and not subject.is_series:
             others = (one for one in subject.plan.columns if one.label != times.label)
             subject = subject._replace(plan=subject.plan.with_columns(others))
         self._subject, self._rule, self._group_keys = subject, rule, group_keys
-        #: The frame before any columns were selected.
-        self._whole = subject.whole
         self._is_by_index = on is None and level is None
 
     def __repr__(self) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from typing import TYPE_CHECKING, Any, cast
 
-from tamis.frame import _across, _align, _interpolation, _kinds, _windows
+from tamis.frame import _across, _align, _dtypes, _interpolation, _kinds, _windows
 from tamis.frame._arguments import Axis, NumpyOptions, is_across, is_list_like, refuse, refuse_numpy
 from tamis.frame._dates import DateMethods
 from tamis.frame._methods.base import FrameBase, SeriesBase
@@ -130,11 +130,13 @@ class Windows(Times):
     def _filled(
         self, function: str, axis: Axis, inplace: bool, limit: int | None, area: str | None
     ) -> Self:
+        plan, step = self._plan, _windows.fill(function, limit, area)
+        plan = plan.with_columns(_dtypes.with_floats_for_gaps(plan, plan.columns))
         if is_across(axis, self.ndim):
             refuse(f"{function} with axis=1", limit_area=area)
-            plan = _across.fill(self._plan, function, limit)
+            plan = _across.fill(plan, function, limit)
         else:
-            plan = self._run_step(_windows.fill(function, limit, area))._plan
+            plan = self._of(plan)._run_step(step)._plan
         return self._changed(plan, inplace)
 
     def _changed(self, plan: Plan, inplace: bool) -> Self:
