@@ -78,10 +78,9 @@ def to_datetime(
     if not is_lazy(arg):
         if dayfirst is None and format is None and not yearfirst:
             dayfirst = _tells_day_first(arg, errors)
-        return pd.to_datetime(
-            arg, errors, bool(dayfirst), yearfirst, utc, format, unit=unit, origin=origin,
-            **({} if exact else {"exact": False}),
-        )  # fmt: skip
+        # With some formats, pandas takes no `exact` at all.
+        options = {"unit": unit, "origin": origin, **({} if exact else {"exact": False})}
+        return pd.to_datetime(arg, errors, bool(dayfirst), yearfirst, utc, format, **options)
     refuse("to_datetime", yearfirst=yearfirst, exact=exact is not True)
     if isinstance(arg, DataFrame):
         return _assembled(arg, on_error, utc)

@@ -89,7 +89,7 @@ class Times(Base):
         """With other labels in the index, or in one of its levels."""
         plan = self._plan
         if level is None:
-            _times(plan, "this")
+            _times(plan, "changing the times of the labels")
         at, index = plan.level(level or 0), list(plan.row_labels)
         new = change(plan, index[at]).named(index[at].label)
         index[at] = new._replace(freq=new.freq or index[at].freq)

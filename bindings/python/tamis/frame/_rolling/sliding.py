@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from tamis.expr import when
+from tamis.expr import Expr, when
 from tamis.frame import _kinds, _run
 from tamis.frame._arguments import check_choice, is_list_like, refuse, refuse_numba, unsupported
 from tamis.frame._calls.call import Call
@@ -19,7 +19,12 @@ from tamis.frame._time.clock import Clock
 from tamis.frame._time.offsets import is_offset
 
 
-def ticks_of(plan: Plan, times: Column, nanoseconds: int) -> tuple[Column, int]:
+def finite(number: Expr) -> Expr:
+    """As a float, and null if it is infinite, as the engine's windows take it."""
+    return when(abs(number + 0.0) < float("inf")).then(number + 0.0)
+
+
+def _ticks_of(plan: Plan, times: Column, nanoseconds: int) -> tuple[Column, int]:
     """Datetimes, timedeltas or periods as integers, and a length of time in the same unit."""
     if times.period:
         start = periods.Periods.of(times).bound(plan, times, end=False)
@@ -196,7 +201,7 @@ class Sliding(Window[R]):
         # The engine finds the rows of each window, as the first and last of their positions.
         ends = self._over(self._subject._replace(plan=plan))
         ends._shape = self._shape | {"min_periods": 0}
-        numbers = plan.apply(lambda x: when(abs(x + 0.0) < float("inf")).then(x + 0.0), column)
+        numbers = plan.apply(finite, column)
         first, last = (ends._measured(end, plan.position()) for end in ("first", "last"))
         bounds = [
             plan.apply(lambda x: x.fill_null(0).cast(int), first),
@@ -271,7 +276,7 @@ class Rolling(Sliding[R]):
         offset = to_offset(
             window if isinstance(window, str) or is_offset(window) else pd.Timedelta(window)
         )
-        return ticks_of(plan, self._on or plan.index[0], offset.nanos)
+        return _ticks_of(plan, self._on or plan.index[0], offset.nanos)
 
 
 def _rows_in(window: Any) -> int:

@@ -10,7 +10,7 @@ from tamis.expr import when
 from tamis.frame._arguments import unsupported
 from tamis.frame._plan import Column
 from tamis.frame._rolling.base import R, Subject
-from tamis.frame._rolling.sliding import Rolling
+from tamis.frame._rolling.sliding import Rolling, finite
 
 #: Each row of a window is a shift of its own, so a longer one would make too large a plan.
 _MOST_ROWS = 200
@@ -34,18 +34,19 @@ class Weighted(Rolling[R]):
         super().__init__(subject, window, min_periods, center, on, None, step)
         if self._ticks is not None or not 0 < window <= _MOST_ROWS:
             unsupported(f"win_type= with a window of {window!r}")
-        self._weights_of = getattr(importlib.import_module("scipy.signal.windows"), win_type, None)
-        if self._weights_of is None:
+        shapes = importlib.import_module("scipy.signal.windows")
+        if not hasattr(shapes, win_type):
             raise ValueError(f"scipy has no window named {win_type!r}")
+        self._weights_of = getattr(shapes, win_type)
 
     def _measured(self, function: str, *columns: Column, **options: Any) -> Column:
         unsupported(f"{function} with win_type=")
 
     def _weighted(self, column: Column, is_mean: bool, shape: dict[str, Any]) -> Column:
         plan, length = self._subject.plan, self._shape["window"]
-        weights = self._weights_of(length, **shape).tolist()  # type: ignore[misc]
+        weights = self._weights_of(length, **shape).tolist()
         ahead = (length - 1) // 2 if self._shape["center"] else 0
-        numbers = plan.apply(lambda x: when(abs(x + 0.0) < float("inf")).then(x + 0.0), column)
+        numbers = plan.apply(finite, column)
         rows = [
             plan.window("shift", numbers, periods=length - 1 - ahead - n) for n in range(length)
         ]
