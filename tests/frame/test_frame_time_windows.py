@@ -207,6 +207,10 @@ test_across_the_columns = cases(
     [
         lambda d: timed(d).f.rolling("30D").agg(["mean", "median"]),
         lambda d: d.groupby("g").f.ewm(span=50).var(),
+        lambda d: timed(d).groupby("k").f.rolling("30D").sum(),
+        lambda d: timed(d).groupby("k").f.resample("10D").median(),
+        lambda d, pd: pd.merge_asof(in_order(d)[["t", "g"]], in_order(d), on="t", by="g"),
+        lambda d: d.f.interpolate(limit=1),
         lambda d: d.f.rolling(3000).rank(),
         lambda d: d.i.rolling(41, center=True).cov(d.id),
         lambda d: d.f.expanding().quantile(0.3),
