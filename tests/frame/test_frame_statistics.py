@@ -49,12 +49,17 @@ test_of_rows = cases(
 test_with_values = cases(
     [
         lambda d: [d.f.argmax(), d[d.b].i.argmin(), d.set_index("k").f.argmin()],
+        lambda d: d.assign(n=d.k.isna() | d.b.shift(3, fill_value=False)).set_index("k").n.idxmax(),
+        lambda d: d.i.describe(percentiles=[0.33333, 0.5]),
+        lambda d: d[["t"]].assign(later=d.t + d.t.diff()).mean(axis=1),
         lambda d: d.set_index(["g", "id"]).f.idxmax(),
         lambda d: [d.i.quantile(0.3, interpolation=way) for way in WAYS],
         lambda d: [d[NUMBERS].quantile([0, 0.5, 0.95], interpolation=way) for way in WAYS],
         lambda d: d.t.quantile(0.4, interpolation="lower"),
         lambda d: d.i.astype("Int64").quantile([0, 1]),
         lambda d: [(d.f.astype("Float64") > n).any(skipna=False) for n in (0, 99)],
+        lambda d: d.i.value_counts(bins=3),
+        lambda d: d.f.value_counts(bins=[-5, 0, 2, 4], normalize=True, sort=False),
         lambda d: (d.t - d.t.min()).describe(),
         lambda d: d.astype({"g": object}).describe(include="object"),
         lambda d: [d.t.dt.year.sum(), d.i.where(d.b).max()],

@@ -7,16 +7,23 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from tamis.expr import Expr, call, when
+from tamis.expr import Expr, call, lit, when
 from tamis.frame import _dtypes, _kinds, _objects, _run
 from tamis.frame._arguments import unsupported
 from tamis.frame._categories import decoded
 from tamis.frame._constants import DATE_OBJECTS
-from tamis.frame._dates import fixed_offset
 from tamis.frame._plan import ARROW, INTS_AS_FLOATS, OBJECT, Column, Plan
+from tamis.frame._time.clock import fixed_offset
 
 _USUAL_NAMES = ("int64", "float64", "bool", "str", "string", "object", "category")
-_ALIASES = {"int": "int64", "float": "float64", "double": "float64", "bool_": "bool"}
+_ALIASES = {
+    "int": "int64",
+    "float": "float64",
+    "double": "float64",
+    "bool_": "bool",
+    "str_": "str",
+    "U": "str",
+}
 
 
 def name_of(dtype: Any) -> str:
@@ -36,7 +43,7 @@ def astype(plan: Plan, column: Column, dtype: Any, exact: Callable[[Column], Any
         return as_objects(plan, column)
     if name.endswith("[pyarrow]"):
         return _to_arrow(plan, column, dtype)
-    if column.mixed:
+    if column.mixed and name != "bool":
         column = _of_one_type(plan, column, name)
         exact = _run.types_on_demand(plan, [column])
     if re.fullmatch(r"[fF]loat(32|64)|float16", name) or re.fullmatch(r"U?Int(8|16|32|64)", name):
@@ -59,6 +66,11 @@ def astype(plan: Plan, column: Column, dtype: Any, exact: Callable[[Column], Any
         family, unit, zone = timed.groups()
         target = "timestamp" if family == "datetime" else "duration"
         target += f"[{unit}, tz={zone}]" if zone else f"[{unit}]"
+        if family == "datetime" and _kinds.guessed_kind(column) == "int":
+            epoch = lit(
+                datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc if zone else None)
+            )
+            column = plan.apply(lambda x: x.cast(f"duration[{unit}]") + epoch, column)
         cast = plan.apply(lambda x: x.cast(target), column)
     else:
         unsupported(f"astype({name!r})")
@@ -68,9 +80,11 @@ def astype(plan: Plan, column: Column, dtype: Any, exact: Callable[[Column], Any
 def as_objects(plan: Plan, column: Column) -> Column:
     """`astype(object)`."""
     if column.mixed:
-        plain = _objects.Mixed(column.mixed.null)
-        plain.kept.update(column.mixed.kept)
-        return column._replace(dtype=plain)
+        return with_null(plan, column, column.mixed.null)
+    if _dtypes.is_nullable(column) and _kinds.guessed_kind(column) != "datetime":
+        import pandas as pd
+
+        return with_null(plan, column, pd.NA)
     if column.dtype == DATE_OBJECTS:
         return column
     if column.period or (column.categories and column.categories.shown.dtype == "interval"):
@@ -79,6 +93,13 @@ def as_objects(plan: Plan, column: Column) -> Column:
     if column.dtype == INTS_AS_FLOATS:
         column = plan.apply(lambda x: x.cast(float), column)
     return column._replace(dtype=OBJECT)
+
+
+def with_null(plan: Plan, column: Column, null: Any) -> Column:
+    """As objects, among which this is what a null shows as."""
+    coded, dtype = _objects.as_mixed(plan, column), _objects.Mixed(null)
+    dtype.kept.update(coded.mixed.kept if coded.mixed else ())
+    return coded._replace(dtype=dtype)
 
 
 def only_text(plan: Plan, column: Column) -> Column:
@@ -175,6 +196,9 @@ def _timedeltas_as_text(plan: Plan, column: Column) -> Column:
 
 def to_bool(plan: Plan, column: Column) -> Column:
     """None is False and NaN is True, so a null's truth depends on where it came from."""
+    if column.mixed:
+        null_is_true = column.mixed.null is not None
+        return plan.apply(Expr.fill_null, _objects.mapped(plan, column, bool), null_is_true)
     if column.read_with_none is None or column.dtype not in (None, OBJECT):
         return truth(plan, column)
     has_moved = column.read_with_none is not column.value
@@ -197,4 +221,6 @@ def truth(plan: Plan, column: Column) -> Column:
         return plan.apply(lambda x: x.fill_null(True), column)
     if kind == "text":
         _kinds.require_no_spelling_of(plan, column, [0], "a test of truth")
+    if kind in ("datetime", "timedelta"):
+        column = plan.apply(lambda x: x.cast(int), column)
     return plan.apply(lambda x: x != ("" if kind == "text" else 0), column)

@@ -6,8 +6,7 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 from tamis.errors import CastError
-from tamis.frame import _casts, _dtypes, _kinds, _run
-from tamis.frame._calls.elements import map_column
+from tamis.frame import _casts, _dtypes, _kinds, _objects, _run
 from tamis.frame._constants import DATE_OBJECTS
 from tamis.frame._plan import ARROW, INTS_AS_FLOATS, NULLABLE, OBJECT, Column, Plan
 from tamis.frame._time import periods
@@ -46,8 +45,7 @@ def _converted(plan: Plan, column: Column, dtype: Any, exact: Callable[[Column],
     if column.period and name.startswith("datetime64"):
         column = periods.to_timestamp(plan, column, None, "start")
     if name in ("str", "string") and _kinds.is_list(column):
-        # The engine would spell a list as JSON.
-        column = map_column(plan, column._replace(dtype=OBJECT), str, "ignore")
+        column = _objects.as_text(plan, column._replace(dtype=OBJECT))
         exact = _run.types_on_demand(plan, [column])
     return _casts.astype(plan, column, dtype, exact)
 

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tamis.expr import when
 from tamis.frame import _row_reductions, _run
 from tamis.frame._constants import is_missing
 from tamis.frame._plan import Column, Plan
 from tamis.frame._stacking import EndToEnd
+from tamis.frame._wrapping import lazy
 
 if TYPE_CHECKING:
-    pass
+    from tamis.frame.series import Series
 
 
 def _most_frequent(plan: Plan, column: Column, dropna: bool, keys: Sequence[Column] = ()) -> Plan:
@@ -61,3 +62,17 @@ def modes_of_rows(plan: Plan, dropna: bool) -> Plan:
 
     columns = list(map(nth, range(0 if is_missing(last) else int(last) + 1)))
     return plan.replace(columns=columns, column_names=(None,))
+
+
+def in_bins(series: Series, bins: Any, normalize: bool, ascending: bool | None) -> Series:
+    """`value_counts(bins=)`. With None for `ascending`, the bins stay in their order."""
+    from tamis.frame.binning import cut
+
+    counts = cut(series, bins, include_lowest=True).value_counts(sort=False).collect()
+    counts.index = counts.index.astype("interval").rename(None)
+    if normalize:
+        counts = (counts / len(series)).rename("proportion")
+    if ascending is not None:
+        counts = counts.sort_values(ascending=ascending, kind="stable")
+    result: Series = lazy(counts, series._plan.session)
+    return result

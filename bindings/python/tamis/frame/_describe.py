@@ -30,6 +30,15 @@ def points_of(percentiles: Any) -> list[float]:
     return points
 
 
+def names_of(points: Sequence[float]) -> list[str]:
+    """Such as "25%", with as many digits as tell them apart."""
+    import pandas as pd
+
+    if all((point * 100).is_integer() for point in map(float, points)):
+        return [f"{point * 100:g}%" for point in points]
+    return [name for name in pd.Series(dtype=float).describe(points).index if name.endswith("%")]
+
+
 def _is_date(arrow_type: Any) -> bool:
     """pandas holds dates as objects, and so describes them as it does text."""
     from pyarrow import types
@@ -83,7 +92,7 @@ def describe(plan: Plan, percentiles: Any, include: Any, exclude: Any) -> list[p
 
 
 def _summary_dtype(column: Column, kind: _kinds.Kind) -> str | None:
-    if _dtypes.holds_objects(column) and _kinds.guessed_kind(column) in _kinds.NUMBERS:
+    if _dtypes.holds_objects(column) and _kinds.guessed_kind(column) != "null":
         return None
     if kind not in _kinds.NUMBERS or column.categories:
         return "object"
@@ -112,6 +121,6 @@ def statistics(
         return found
     for name in ("mean", "min") if kind == "datetime" else ("mean", "std", "min"):
         found[name] = _reductions.aggregate(plan, (), whole, name, column)
-    for point in points:
-        found[f"{point * 100:g}%"] = whole.aggregate("quantile", column, q=point)
+    for point, name in zip(points, names_of(points), strict=True):
+        found[name] = whole.aggregate("quantile", column, q=point)
     return {**found, "max": whole.aggregate("max", column)}

@@ -61,15 +61,24 @@ def is_plain_integer(column: Column) -> bool:
     return column.dtype is None and _kinds.guessed_kind(column) == "int"
 
 
+def dtype_for_gaps(column: Column) -> str | None:
+    """The dtype that a null would force on plain integers or booleans. None for anything else."""
+    if column.dtype is not None:
+        return None
+    return {"int": INTS_AS_FLOATS, "bool": OBJECT}.get(_kinds.guessed_kind(column) or "")
+
+
 def with_floats_for_gaps(plan: Plan, columns: Sequence[Column]) -> list[Column]:
     """Before nulls are filled or dropped: integers that have any stay floats, as in pandas.
 
-    It takes a pass, if there are integers.
+    So do booleans stay objects. It takes a pass, if there are any of the two.
     """
-    unsure = {one.value: one for one in columns if is_plain_integer(one)}
+    unsure = {one.value: one for one in columns if dtype_for_gaps(one)}
     found = any_true(plan, [plan.apply(Expr.is_null, one) for one in unsure.values()])
     gapped = set(itertools.compress(unsure, found))
-    return [one._replace(dtype=INTS_AS_FLOATS) if one.value in gapped else one for one in columns]
+    return [
+        one._replace(dtype=dtype_for_gaps(one)) if one.value in gapped else one for one in columns
+    ]
 
 
 def any_true(plan: Plan, tests: Sequence[Column]) -> list[bool]:
@@ -180,6 +189,10 @@ def after_replacement(plan: Plan, result: Column, old: Column, *new: Any) -> Col
         if not _run.count(changed.slice(0, 1)):
             return old
     result = promote_dtype(plan, result, old, *new).named(old.label)
+    if _kinds.guessed_kind(old) == "text" and old.dtype != OBJECT and result.dtype == OBJECT:
+        result = result._replace(dtype=nullable(old))
+    if old.dtype == OBJECT and old.read_with_none and not any(map(is_missing, new)):
+        result = result._replace(read_with_none=result.value)
     if old.categories is not None:
         result = _within_categories(plan, result, old.categories, new)
     keeps = isinstance(old.dtype, Categories) or str(old.dtype).startswith(("date", "period"))

@@ -144,7 +144,13 @@ def mapped(plan: Plan, column: Column, mapping: Plan | Sequence[tuple[Any, Any]]
         if None not in new and len(set(new)) == len(new):
             return found._replace(dtype=Categories.declared(new, old.ordered))
     is_masked = _dtypes.is_nullable(column) and _kinds.are_numbers(_kinds.guessed_kind(found))
-    return found._replace(dtype=column.dtype) if is_masked else found
+    if not is_masked:
+        return found
+    if _kinds.guessed_kind(found) == "int":
+        # On their way to a nullable dtype, integers with a gap have been floats.
+        [found] = _dtypes.with_floats_for_gaps(plan, [found])
+        found = plan.apply(lambda x: x.cast(float), found) if found.dtype else found
+    return found._replace(dtype=column.dtype)
 
 
 def _as_number(plan: Plan, column: Column) -> Column:
@@ -202,7 +208,7 @@ def _questions(plan: Plan, change: Change) -> dict[str, Column]:
     column, taken, new = change
     if _needs_objects(plan, column, new):
         return {"becomes objects": taken}
-    if not _dtypes.is_plain_integer(column):
+    if not _dtypes.dtype_for_gaps(column):
         return {}
     asked = {"had gaps": plan.apply(Expr.is_null, column)}
     if isinstance(new, Column) or is_missing(new):
@@ -232,7 +238,7 @@ def _needs_objects(plan: Plan, column: Column, new: Any) -> bool:
 def _changed(plan: Plan, change: Change, facts: Mapping[str, bool]) -> Column:
     column, taken, new = change
     if facts.get("had gaps") or facts.get("gets gaps"):
-        column = column._replace(dtype=INTS_AS_FLOATS)
+        column = column._replace(dtype=_dtypes.dtype_for_gaps(column))
     if facts.get("becomes objects") is False or facts.get("changes") is False:
         return column
     if facts.get("becomes objects"):

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from tamis.expr import Expr, call, lit, when
 from tamis.frame import _categories, _dtypes, _kinds, _run
-from tamis.frame._constants import python_scalar
-from tamis.frame._plan import INTS_AS_FLOATS, Column, Plan
-from tamis.frame._time import offsets, periods
+from tamis.frame._constants import is_missing, python_scalar
+from tamis.frame._plan import INTS_AS_FLOATS, OBJECT, Column, Plan
+from tamis.frame._time import offsets
 from tamis.frame.errors import UnsupportedTypeError
 
 Binary = Callable[[Expr, Expr], Expr]
@@ -23,6 +23,7 @@ Rule = Callable[[Plan, Any, Any], Column]
 COMPARISONS = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 _PLAIN_TIME = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?")
 _PARSED_FOR_EQUALITY = ({"datetime", "text"}, {"period", "text"})
+_DIVISIONS = (operator.truediv, operator.floordiv)
 _ON_BOOLEANS: dict[Binary, Binary] = {operator.add: operator.or_, operator.mul: operator.and_}
 
 
@@ -67,8 +68,13 @@ def _in_common_precision(left: Any, right: Any) -> tuple[Any, ...]:
 
 def _arithmetic(function: Binary, fill: Any) -> Rule:
     def rule(plan: Plan, left: Any, right: Any) -> Column:
-        if (moved := _moved_in_time(plan, function, left, right)) is not None:
+        if (moved := offsets.calendar_arithmetic(plan, function, left, right)) is not None:
             return moved
+        if _has_periods(left) or _has_periods(right):
+            raise UnsupportedTypeError(
+                f"this operator cannot take {_described(left)} and {_described(right)}",
+                hint="dt.to_timestamp() gives the start of each period as a datetime",
+            )
         build = function
         left, right = _in_common_precision(left, right)
         kinds = [_kinds.guessed_kind(side) for side in (left, right)]
@@ -76,7 +82,9 @@ def _arithmetic(function: Binary, fill: Any) -> Rule:
             build = _repeated if kinds[0] == "text" else lambda count, text: _repeated(text, count)
         elif function is operator.mod and kinds[0] == "timedelta":
             build = _remainder_of_time
-        elif _dtypes.is_boolean(left) and _dtypes.is_boolean(right) and function in _ON_BOOLEANS:
+        elif function in _DIVISIONS and kinds[0] == "timedelta" and kinds[1] in _kinds.NUMBERS:
+            build = _unless_by_zero(build)
+        elif _are_numpy_booleans(left, right) and function in _ON_BOOLEANS:
             build = unless_null(_ON_BOOLEANS[function])
         elif function in (operator.floordiv, operator.mod) and _is_zero(right):
             build = _zero if _divides_to_zero(plan, left) else _in_floats(build)
@@ -84,7 +92,7 @@ def _arithmetic(function: Binary, fill: Any) -> Rule:
             build = _remainder_or_zero if _divides_to_zero(plan, left, right) else _remainder
         elif function is operator.floordiv and _has_integer_zero(plan, left, right):
             build = _quotient_or_zero if _divides_to_zero(plan, left, right) else _in_floats(build)
-        if function in (operator.truediv, operator.floordiv) and _is_timedelta(right):
+        if function in _DIVISIONS and _is_timedelta(right):
             build = _in_nanoseconds(build)
         build = build if fill is None else _filling(build, fill)
         return _dtypes.promote_dtype(plan, plan.apply(build, left, right), left, right)
@@ -92,28 +100,17 @@ def _arithmetic(function: Binary, fill: Any) -> Rule:
     return rule
 
 
-def _moved_in_time(plan: Plan, function: Binary, left: Any, right: Any) -> Column | None:
-    """Times plus or minus an offset, and periods plus or minus steps. None for anything else."""
-    if function is operator.add and (not isinstance(left, Column) or _has_periods(right)):
-        left, right = right, left
-    is_offset = any(base.__name__ == "BaseOffset" for base in type(right).__mro__)
-    if not (is_offset or _has_periods(left) or _has_periods(right)):
-        return None
-    kind = _kinds.guessed_kind(right)
-    is_span = is_offset or (kind == "timedelta" and not isinstance(right, Column))
-    is_move = isinstance(left, Column) and function in (operator.add, operator.sub)
-    if not is_move or not (is_span or kind == "int"):
-        raise UnsupportedTypeError(
-            f"this operator cannot take {_described(left)} and {_described(right)}",
-            hint="dt.to_timestamp() gives the start of each period as a datetime",
-        )
-    if function is operator.sub:
-        right = negate(plan, right) if isinstance(right, Column) else -right
-    return offsets.added(plan, left, right) if is_span else periods.moved(plan, left, right)
-
-
 def _has_periods(operand: Any) -> bool:
     return isinstance(operand, Column) and operand.period is not None
+
+
+def _are_numpy_booleans(*operands: Any) -> bool:
+    """Python's own, which a column of objects holds, are integers in arithmetic."""
+    return all(map(_dtypes.is_boolean, operands)) and not _dtypes.holds_objects(*operands)
+
+
+def _unless_by_zero(build: Binary) -> Binary:
+    return lambda left, right: when(right != 0).then(build(left, right))
 
 
 def _is_zero(operand: Any) -> bool:
@@ -187,9 +184,16 @@ def _comparison(function: Binary, fill: Any) -> Rule:
             _kinds.require_one_time_form(left, [right], *_PARSED_FOR_EQUALITY)
         if isinstance(right, str) and not _is_plain_time(left, right):
             right = _kinds.coerce_literal(plan, left, right)
+            is_time = _kinds.guessed_kind(left) in ("datetime", "timedelta") and not left.categories
+            if is_equality and is_time and isinstance(right, str):
+                # The text spells no time.
+                build = _constantly(function is operator.ne)
         left, right = _in_common_precision(left, right)
         if not _dtypes.is_nullable(left, right):
             return plan.apply(build, left, right)
+        if is_missing(right) and type(right).__name__ != "NAType":
+            # Only `pd.NA` leaves the answer open. None and NaN just equal nothing.
+            build, right = _constantly(function is operator.ne), 0
         return plan.apply(unless_null(build), left, right)._replace(
             dtype=_dtypes.nullable(left, right)
         )
@@ -230,8 +234,14 @@ def _logic(function: Binary, fill: Any) -> Rule:
 def _bit_by_bit(plan: Plan, function: Binary, left: Any, right: Any) -> Column:
     """Logic on integers. With booleans on one side, it gives whether any bit is set."""
     name = {operator.and_: "and", operator.or_: "or", _exclusive: "xor"}[function]
+    has_booleans = _dtypes.is_boolean(left) or _dtypes.is_boolean(right)
+    if _dtypes.holds_objects(left, right) or (has_booleans and _dtypes.is_nullable(left, right)):
+        raise UnsupportedTypeError(
+            f"cannot combine the bits of {_described(left)} and {_described(right)}",
+            hint="give both one dtype, with astype",
+        )
     bits = plan.apply(lambda *sides: call("math", f"bitwise_{name}", *sides), left, right)
-    if _dtypes.is_boolean(left) or _dtypes.is_boolean(right):
+    if has_booleans:
         return plan.apply(lambda x: x.fill_null(0) != 0, bits)
     return _dtypes.promote_dtype(plan, bits, left, right)
 
@@ -275,9 +285,10 @@ def rule_of(name: str, fill: Any = None) -> Rule:
 
 
 def negate(plan: Plan, column: Column) -> Column:
-    if _dtypes.is_boolean(column):
+    if _are_numpy_booleans(column):
         return invert(plan, column)
-    return _dtypes.promote_dtype(plan, plan.apply(operator.neg, column), column)
+    build = (lambda x: 0 - x) if _dtypes.is_boolean(column) else operator.neg
+    return _dtypes.promote_dtype(plan, plan.apply(build, column), column)
 
 
 def absolute(plan: Plan, column: Column) -> Column:
@@ -287,6 +298,9 @@ def absolute(plan: Plan, column: Column) -> Column:
 
 
 def invert(plan: Plan, column: Column) -> Column:
+    if column.dtype == OBJECT and _kinds.guessed_kind(column) in ("bool", "int"):
+        # To Python, `~True` is -2.
+        return plan.apply(lambda x: -1 - x, column)._replace(dtype=OBJECT)
     if _kinds.guessed_kind(column) == "int":
         return _bit_by_bit(plan, _exclusive, column, _all_bits(column))
     if not _dtypes.is_nullable(column):

@@ -54,14 +54,22 @@ def combine(
             return _paired(plan, rule, across)
     if not is_labelled:
         given = _align.operand(plan, other)
-        return plan.map_columns(lambda one: rule(plan, one, given))
+        result = plan.map_columns(lambda one: rule(plan, one, given))
+        # An Index has a name, as a Series has.
+        is_named = is_list_like(other) and hasattr(other, "name")
+        return _named_if_alike(result, other.name) if frame.ndim == 1 and is_named else result
     theirs = lazy(other, plan.session)._plan
     if other.ndim == 2:
         return _of_frames(plan, rule, theirs, level, must_match, skips_lone_columns)
     both, [column] = _align.outer_align(plan, theirs, must_match, level)
     result = both.map_columns(lambda one: rule(both, one, column))
-    is_renamed = frame.ndim == 1 and result.columns[0].label != column.label
-    return result.single(result.columns[0].named(None)) if is_renamed else result
+    return _named_if_alike(result, column.label) if frame.ndim == 1 else result
+
+
+def _named_if_alike(result: Plan, other_name: Any) -> Plan:
+    """A Series keeps its name if the other operand has the same."""
+    [own] = result.columns
+    return result if own.label == other_name else result.single(own.named(None))
 
 
 def _paired(plan: Plan, rule: Rule, operands: list[Any]) -> Plan:

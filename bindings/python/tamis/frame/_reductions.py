@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tamis.expr import Expr, call, when
 from tamis.frame import _casts, _categories, _dtypes, _kinds, _objects, _run
 from tamis.frame._arguments import check_choice, is_list_like, unsupported
+from tamis.frame._constants import python_scalar
 from tamis.frame._plan import ARROW, OBJECT, Column, Plan
 
 if TYPE_CHECKING:
@@ -183,8 +184,12 @@ def _label_of_best(
     is_best = plan.apply(operator.eq, column, plan.lookup(keys, checked, best))
 
     def first(level: Column) -> Column:
-        own = plan.apply(lambda test, at: when(test).then(at), is_best, level)
-        found = groups.aggregate("first", own).named(column.label)
+        own, is_there = (
+            groups.aggregate("first", plan.apply(lambda x, test: when(test).then(x), one, is_best))
+            for one in (level, plan.apply(Expr.is_not_null, level))
+        )
+        # The label of the first such row may be null, which "first" passes over.
+        found = groups.apply(lambda x, test: when(test).then(x), own, is_there).named(column.label)
         return found if found.mixed else found._replace(dtype=level.dtype)
 
     return list(map(first, plan.row_labels))
@@ -268,7 +273,7 @@ def in_dtype_of(found: list[Any], *columns: Column) -> Any:
     are_numbers = all(_kinds.of_scalar(one) in (*_kinds.NUMBERS, "bool", "null") for one in found)
     if not (_dtypes.is_nullable(*columns) and are_numbers and found):
         return found
-    array = pd.array(found)
+    array = pd.array(list(map(python_scalar, found)))
     if _dtypes.nullable(*columns) is not ARROW:
         return array
     import pyarrow as pa

@@ -114,7 +114,10 @@ def _as_objects(plan: Plan, column: Column, pairs: Pairs) -> Column:
         found = translate(plan, _casts.as_objects(plan, column), pairs, keep=True)
         return found._replace(dtype=OBJECT, read_with_none=found.value)
     found = looked_up_in_python(plan, column, pairs, keep=True)
-    return found if found.mixed else found._replace(dtype=OBJECT)
+    found = found if found.mixed else found._replace(dtype=OBJECT)
+    own_null = column.mixed.null if column.mixed else math.nan
+    null = next((new for _, new in pairs if is_missing(new)), own_null)
+    return found if isinstance(null, float) else _casts.with_null(plan, found, null)
 
 
 def _substituted(plan: Plan, column: Column, pairs: Pairs) -> Column:

@@ -43,13 +43,16 @@ def reduced(plan: Plan, function: str, **options: Any) -> Column:
     options = _reductions.AGGREGATES[function] | options
     if not plan.columns:
         return plan.literal(_OF_NOTHING.get(function, float("nan")))
+    has_times = not {"datetime", "timedelta"}.isdisjoint(map(_kinds.guessed_kind, plan.columns))
     if function in ("any", "all"):
         result = _any_or_all(plan, function, **options)
     elif function == "count":
         result = _count(plan)
     elif function in ("idxmin", "idxmax"):
         result = _label_of_best(plan, function, **options)
-    elif function in ("sum", "prod", "mean", "min", "max", "var", "std", "sem"):
+    elif function in ("sum", "prod", "min", "max") or (
+        function in ("mean", "var", "std", "sem") and not has_times
+    ):
         result = _folded(plan, function, **options)
     else:
         long = cells(plan, by_row=True)

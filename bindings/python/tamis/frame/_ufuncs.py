@@ -8,10 +8,21 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr, call, lit, when
-from tamis.frame import _dtypes, _kinds, _matrices, _operator_rules, _operators
+from tamis.frame import (
+    _align,
+    _dtypes,
+    _in_memory,
+    _kinds,
+    _matrices,
+    _operator_rules,
+    _operators,
+    _run,
+)
 from tamis.frame._arguments import unsupported
+from tamis.frame._calls import batches
+from tamis.frame._calls.call import Call
 from tamis.frame._operator_rules import unless_null
-from tamis.frame._plan import Column, Plan
+from tamis.frame._plan import Column, Plan, labels
 from tamis.frame._wrapping import is_lazy
 
 if TYPE_CHECKING:
@@ -159,7 +170,13 @@ def apply(
     if "out" in options and not any(map(is_lazy, options["out"])):
         # As in `array += series`, the result belongs in the caller's array.
         arrays = [one.to_numpy() if is_lazy(one) else one for one in inputs]
-        return getattr(ufunc, method)(*arrays, **options)
+        filled = getattr(ufunc, method)(*arrays, **options)
+        plan = frame._plan
+        if method != "__call__" or ufunc.nout > 1:
+            return filled
+        given = list(filled.T) if frame.ndim == 2 else [filled]
+        each = _align.by_position(plan, _in_memory.of_lists(plan.session, given))
+        return frame._of(plan.with_columns(map(Column.named, each, labels(plan.columns))))
     if (own := _ALONG_ROWS.get(method, {}).get(name)) and options.keys() <= {"axis"}:
         if method == "accumulate" and len(set(map(_kinds.guessed_kind, frame._plan.columns))) > 1:
             unsupported(f"numpy.{name}.accumulate of columns of several dtypes", f"call {own}()")
@@ -222,11 +239,30 @@ def _computed(plan: Plan, ufunc: Any, *operands: Any) -> Column:
             )
         return plan.apply(build, *operands)
     if name not in _KEEPING_TYPE:
-        unsupported(f"numpy.{name}", "map() calls it with each value")
+        return _in_batches(plan, ufunc, *operands)
     if kinds == {"bool"} and name in ("floor", "ceil", "trunc"):
         return plan.apply(lambda x: x, *operands)
     build = _OF_FLOATS[name] if "float" in kinds and name in _OF_FLOATS else _KEEPING_TYPE[name]
     return _dtypes.promote_dtype(plan, plan.apply(build, *operands), *operands)
+
+
+def _in_batches(plan: Plan, ufunc: Any, *operands: Any) -> Column:
+    """A function that the engine lacks, such as one of scipy's, is given a batch at a time."""
+    import pandas as pd
+
+    if ufunc.nout > 1:
+        unsupported(f"numpy.{ufunc.__name__}", "to_numpy() gives an array")
+    columns = [one for one in operands if isinstance(one, Column)]
+
+    def of_batch(batch: pd.DataFrame) -> pd.Series:
+        parts = (part for _, part in batch.items())
+        return ufunc(*(next(parts) if isinstance(one, Column) else one for one in operands))
+
+    found = list(map(of_batch, batches.batches(plan, columns)))
+    # Without rows, the function still tells the dtype.
+    found = found or [of_batch(_run.to_pandas(plan.with_columns(columns)))]
+    results = pd.concat(found, ignore_index=True)
+    return batches.lined_up(plan, results, Call("ufunc", ufunc), "it is not built in").columns[0]
 
 
 def _to_floats(plan: Plan, ufunc: Any, build: Build, *operands: Any) -> Column:

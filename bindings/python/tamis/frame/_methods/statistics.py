@@ -331,7 +331,8 @@ class SeriesStatistics(Statistics, SeriesBase):
 
         Ties stay in the order of first appearance.
         """
-        refuse("value_counts", bins=bins)
+        if bins is not None:
+            return _counts.in_bins(self._series, bins, normalize, ascending if sort else None)
         own = self._column
         plan = _ordering.value_counts(self._plan, [own], normalize, sort, ascending, dropna)
         [counts] = plan.columns

@@ -56,7 +56,9 @@ class TextBase(NoNewAttributes):
         if _dtypes.is_nullable(self._column):
             return result._replace(dtype=self._column.dtype)
         is_text = _kinds.guessed_kind(result) == "text"
-        return result._replace(dtype=OBJECT) if self._gives_objects and is_text else result
+        if self._gives_objects and is_text:
+            result = result._replace(dtype=OBJECT)
+        return result._replace(read_with_none=self._column.read_with_none and result.value)
 
     def _wrapped(self, result: Column) -> Series:
         return as_series(self._series_plan, self._in_dtype(result).named(self._column.label))

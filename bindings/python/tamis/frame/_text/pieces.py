@@ -33,7 +33,7 @@ class Pieces(TextBase):
 
     def len(self) -> Series:
         """The number of characters, or of a list's items."""
-        if self._column.mixed:
+        if self._column.mixed or str(self._column.type) in ("binary", "large_binary"):
             return self._of_objects(len)
         is_list = _kinds.is_list(self._column)
         return self._compute(lambda x: x.list.len() if is_list else x.str.len())
