@@ -214,6 +214,7 @@ def _questions(plan: Plan, change: Change) -> dict[str, Column]:
     if isinstance(new, Column) or is_missing(new):
         asked["gets gaps"] = plan.apply(lambda test, x: test & x.is_null(), taken, new)
     if _is_float_column(new):
+        # pandas looks at every new value, taken or not, and NaN is no integer either.
         fractions = plan.apply(lambda x: (x % 1 != 0) | (x.abs() >= 2**63 - 1), new)
         asked |= {"changes": taken, "is offered fractions": fractions}
     return asked

@@ -12,7 +12,7 @@ from tamis.expr import Expr, call, lit, when
 from tamis.frame import _categories, _dtypes, _kinds, _run
 from tamis.frame._constants import is_missing, python_scalar
 from tamis.frame._plan import INTS_AS_FLOATS, OBJECT, Column, Plan
-from tamis.frame._time import offsets
+from tamis.frame._time import offsets, periods
 from tamis.frame.errors import UnsupportedTypeError
 
 Binary = Callable[[Expr, Expr], Expr]
@@ -68,13 +68,8 @@ def _in_common_precision(left: Any, right: Any) -> tuple[Any, ...]:
 
 def _arithmetic(function: Binary, fill: Any) -> Rule:
     def rule(plan: Plan, left: Any, right: Any) -> Column:
-        if (moved := offsets.calendar_arithmetic(plan, function, left, right)) is not None:
+        if (moved := _moved_in_time(plan, function, left, right)) is not None:
             return moved
-        if _has_periods(left) or _has_periods(right):
-            raise UnsupportedTypeError(
-                f"this operator cannot take {_described(left)} and {_described(right)}",
-                hint="dt.to_timestamp() gives the start of each period as a datetime",
-            )
         build = function
         left, right = _in_common_precision(left, right)
         kinds = [_kinds.guessed_kind(side) for side in (left, right)]
@@ -98,6 +93,26 @@ def _arithmetic(function: Binary, fill: Any) -> Rule:
         return _dtypes.promote_dtype(plan, plan.apply(build, left, right), left, right)
 
     return rule
+
+
+def _moved_in_time(plan: Plan, function: Binary, left: Any, right: Any) -> Column | None:
+    """Times plus or minus an offset, and periods plus or minus steps. None for anything else."""
+    if function is operator.add and (not isinstance(left, Column) or _has_periods(right)):
+        left, right = right, left
+    is_offset = offsets.is_offset(right)
+    if not (is_offset or _has_periods(left) or _has_periods(right)):
+        return None
+    kind = _kinds.guessed_kind(right)
+    is_span = is_offset or (kind == "timedelta" and not isinstance(right, Column))
+    is_move = isinstance(left, Column) and function in (operator.add, operator.sub)
+    if not is_move or not (is_span or kind == "int"):
+        raise UnsupportedTypeError(
+            f"this operator cannot take {_described(left)} and {_described(right)}",
+            hint="dt.to_timestamp() gives the start of each period as a datetime",
+        )
+    if function is operator.sub:
+        right = negate(plan, right) if isinstance(right, Column) else -right
+    return offsets.added(plan, left, right) if is_span else periods.moved(plan, left, right)
 
 
 def _has_periods(operand: Any) -> bool:

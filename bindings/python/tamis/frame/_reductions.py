@@ -69,7 +69,7 @@ def aggregate(
     if function in ("idxmin", "idxmax"):
         if len(plan.index) > 1:
             unsupported(f"{function} of groups with a MultiIndex")
-        return _label_of_best(plan, keys, groups, function, column, options["skipna"])[0]
+        return _label_of_best(plan, keys, groups, function, column, options["skipna"])
     if function == "sum" and _is_text(plan, column):
         return _joined(plan, groups, column, **options)
     if function in ("sum", "prod"):
@@ -173,26 +173,21 @@ def _any_or_all(
 
 def _label_of_best(
     plan: Plan, keys: Sequence[Column], groups: Plan, function: str, column: Column, skipna: bool
-) -> list[Column]:
-    """For `idxmin` and `idxmax`: each level of the label."""
+) -> Column:
+    """`idxmin` or `idxmax`, with an index of one level."""
     column = _categories.sortable(plan, column)
     best = groups.aggregate(function[3:], column, skipna=skipna)
-    where = f"{'a group of ' if keys else ''}{column.label!r}"
-    problem = "only nulls, or no rows," if skipna else "a null, or no rows,"
-    message = f"{function} found {problem} in {where}"
+    message = _no_best(function, f"{'a group of ' if keys else ''}{column.label!r}", skipna)
     checked = groups.raise_if_any(groups.where(Expr.is_null, best), "ValueError", message)
     is_best = plan.apply(operator.eq, column, plan.lookup(keys, checked, best))
-
-    def first(level: Column) -> Column:
-        own, is_there = (
-            groups.aggregate("first", plan.apply(lambda x, test: when(test).then(x), one, is_best))
-            for one in (level, plan.apply(Expr.is_not_null, level))
-        )
-        # The label of the first such row may be null, which "first" passes over.
-        found = groups.apply(lambda x, test: when(test).then(x), own, is_there).named(column.label)
-        return found if found.mixed else found._replace(dtype=level.dtype)
-
-    return list(map(first, plan.row_labels))
+    [level] = plan.row_labels
+    own, is_there = (
+        groups.aggregate("first", plan.apply(lambda x, test: when(test).then(x), one, is_best))
+        for one in (level, plan.apply(Expr.is_not_null, level))
+    )
+    # The label of the first such row may be null, which "first" passes over.
+    found = groups.apply(lambda x, test: when(test).then(x), own, is_there).named(column.label)
+    return found if found.mixed else found._replace(dtype=level.dtype)
 
 
 def _quantile(
@@ -246,14 +241,27 @@ def _scalars(plan: Plan, asked: Sequence[tuple[Column, str, Mapping[str, Any]]])
     return found[: len(results)]
 
 
+def _top_label(plan: Plan, function: str, column: Column, skipna: bool = True) -> Any:
+    """`idxmin` or `idxmax` of one whole column, for which the first row of a sort is quickest."""
+    key = _categories.sortable(plan, _objects.narrowed(plan, column))
+    top = plan.sort([key], [function == "idxmin"], nulls_first=not skipna).slice(0, 1)
+    found = _run.row_index(top.where(Expr.is_not_null, key))
+    if found.empty:
+        raise ValueError(_no_best(function, repr(column.label), skipna))
+    return found[0]
+
+
+def _no_best(function: str, where: str, skipna: bool) -> str:
+    return f"{function} found {'only nulls' if skipna else 'a null'}, or no rows, in {where}"
+
+
 def of_columns(plan: Plan, ndim: int, function: str, **options: Any) -> Any:
     """A scalar for a Series, and a pandas Series for a DataFrame."""
     import pandas as pd
 
-    if function in ("idxmin", "idxmax") and len(plan.index) > 1:
-        whole, skipna = plan.group(), options.get("skipna", True)
-        levels = (_label_of_best(plan, (), whole, function, one, skipna) for one in plan.columns)
-        found: Any = [tuple(_run.scalars(whole, some)) for some in levels]
+    found: Any
+    if function in ("idxmin", "idxmax") and (ndim == 1 or len(plan.index) > 1):
+        found = [_top_label(plan, function, one, **options) for one in plan.columns]
     else:
         found = _scalars(plan, [(one, function, options) for one in plan.columns])
     if ndim == 1:
