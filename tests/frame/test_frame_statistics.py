@@ -55,6 +55,8 @@ test_with_values = cases(
         lambda d: d.set_index(["g", "id"]).f.idxmax(),
         lambda d: [d.i.quantile(0.3, interpolation=way) for way in WAYS],
         lambda d: [d[NUMBERS].quantile([0, 0.5, 0.95], interpolation=way) for way in WAYS],
+        lambda d: d[["g", "f"]].quantile([0.2, 0.7], interpolation="nearest", method="table"),
+        lambda d: d[["g", "f"]].quantile(interpolation="lower", method="table"),
         lambda d: d.t.quantile(0.4, interpolation="lower"),
         lambda d: d.i.astype("Int64").quantile([0, 1]),
         lambda d: [(d.f.astype("Float64") > n).any(skipna=False) for n in (0, 99)],

@@ -50,6 +50,7 @@ test_changes = cases(
         ],
         lambda pd, d: d.i.replace(3, pd.NA),
         lambda d: d.t.dt.year.fillna(0),
+        lambda d: d[["f", "k"]].astype(object).where(d[["f", "k"]].notna(), None),
         lambda d: d.i.where(d.b)[d.b],
         lambda d: [d.i.where(d.b, "no"), d.k.mask(d.b, 0), d.i.where(d.i < 99, "no")],
         lambda d: [d.i.where(d.i < 99, d.f), d.i.where(d.b, d.g * 2.0), d.i.where(d.b, d.f)],

@@ -9,7 +9,7 @@ from tamis.frame import _dtypes, _kinds, _reductions, _run
 from tamis.frame._arguments import as_labels, unsupported
 from tamis.frame._constants import DATE_OBJECTS
 from tamis.frame._ordering import count_distinct_keys
-from tamis.frame._plan import NULLABLE, Column, Plan
+from tamis.frame._plan import ARROW, NULLABLE, Column, Plan
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -96,6 +96,8 @@ def _summary_dtype(column: Column, kind: _kinds.Kind) -> str | None:
         return None
     if kind not in _kinds.NUMBERS or column.categories:
         return "object"
+    if column.dtype is ARROW:
+        return "double[pyarrow]"
     return "Float64" if column.dtype == NULLABLE else "float64"
 
 

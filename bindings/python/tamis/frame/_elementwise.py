@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tamis.expr import Expr, call, when
-from tamis.frame import _align, _dtypes, _grids, _in_memory, _kinds, _objects, _run
+from tamis.frame import _align, _casts, _dtypes, _grids, _in_memory, _kinds, _objects, _run
 from tamis.frame._arguments import is_list_like, unsupported
 from tamis.frame._categories import Categories, decoded
 from tamis.frame._constants import constant, is_missing, narrowest
@@ -146,7 +146,7 @@ def mapped(plan: Plan, column: Column, mapping: Plan | Sequence[tuple[Any, Any]]
     is_masked = _dtypes.is_nullable(column) and _kinds.are_numbers(_kinds.guessed_kind(found))
     if not is_masked:
         return found
-    if _kinds.guessed_kind(found) == "int":
+    if _kinds.guessed_kind(found) == "int" and keys:
         # On their way to a nullable dtype, integers with a gap have been floats.
         [found] = _dtypes.with_floats_for_gaps(plan, [found])
         found = plan.apply(lambda x: x.cast(float), found) if found.dtype else found
@@ -247,7 +247,13 @@ def _changed(plan: Plan, change: Change, facts: Mapping[str, bool]) -> Column:
     elif facts.get("is offered fractions") is False:
         new = plan.apply(lambda x: x.cast(int), new)
     result = plan.apply(lambda x, test, y: choose(~test, x, y), column, taken, new)
-    return _dtypes.after_replacement(plan, result, column, new)
+    result = _dtypes.after_replacement(plan, result, column, new)
+    if new is not None or not _dtypes.holds_objects(change.column):
+        return result
+    # Among objects None stays itself, as it must on its way to a database or to JSON.
+    if result.mixed:
+        return _casts.with_null(plan, result, None)
+    return result._replace(read_with_none=result.value)
 
 
 def fillna(plan: Plan, ndim: int, value: Any, across: bool, limit: int | None) -> Plan:

@@ -8,7 +8,7 @@ from typing import Any
 from tamis.frame import _dtypes, _kinds, _operator_rules
 from tamis.frame._constants import DATE_OBJECTS, is_missing
 from tamis.frame._elementwise import is_in, per_column
-from tamis.frame._plan import NULLABLE, Column, Plan
+from tamis.frame._plan import ARROW, NULLABLE, Column, Plan
 from tamis.frame._wrapping import is_lazy
 
 
@@ -30,6 +30,7 @@ def isin(plan: Plan, ndim: int, values: Any) -> Plan:
 
     def among(own: Column, candidates: Any) -> Column:
         is_masked = _dtypes.is_nullable(own) and _kinds.guessed_kind(own) != "text"
+        is_masked = is_masked and own.dtype is not ARROW
         if is_lazy(candidates):
             _kinds.require_one_time_form(own, candidates._plan.columns)
         else:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr, call, when
-from tamis.frame import _casts, _categories, _dtypes, _kinds, _objects, _run
+from tamis.frame import _casts, _categories, _dtypes, _kinds, _objects, _positions, _run
 from tamis.frame._arguments import check_choice, is_list_like, unsupported
 from tamis.frame._constants import python_scalar
 from tamis.frame._plan import ARROW, OBJECT, Column, Plan
@@ -314,3 +314,17 @@ def _gathered(plan: Plan, ndim: int, parts: Sequence[pd.Series]) -> Any:
     if ndim == 1:
         return parts[0]
     return pd.concat(parts, axis=1).rename_axis(columns=list(plan.column_names))
+
+
+def rows_at_quantiles(plan: Plan, q: Any, interpolation: str) -> Any:
+    """The row at each quantile, once the rows are sorted by all the columns."""
+    import numpy as np
+
+    check_choice("interpolation", interpolation, *_ROUNDINGS)
+    points = np.atleast_1d(q).astype(float)
+    if not ((points >= 0) & (points <= 1)).all():
+        raise ValueError("percentiles should all be in the interval [0, 1]")
+    places = getattr(np, _ROUNDINGS[interpolation])(points * (_run.count(plan) - 1))
+    rows = _run.to_pandas(_positions.take(plan.sort(plan.columns), places.astype(int)))
+    rows.index = points
+    return rows if np.ndim(q) else rows.iloc[0]

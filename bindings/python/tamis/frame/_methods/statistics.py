@@ -21,6 +21,7 @@ from tamis.frame import (
 from tamis.frame._arguments import (
     Axis,
     NumpyOptions,
+    check_choice,
     is_across,
     is_list_like,
     refuse,
@@ -268,8 +269,12 @@ class FrameStatistics(Statistics, FrameBase):
         interpolation: str = "linear",
         method: str = "single",
     ) -> Any:
-        """The exact quantile of each column, or several."""
-        refuse("quantile", method=method != "single")
+        """The exact quantile of each column, or several. With `method="table"`, a whole row."""
+        check_choice("method", method, "single", "table")
+        if method == "table":
+            refuse("quantile with method='table'", axis=is_across(axis))
+            plan = _kinds.numeric_columns(self._plan, numeric_only)
+            return _reductions.rows_at_quantiles(plan, q, interpolation)
         return self._reduce("quantile", axis, numeric_only, q=q, interpolation=interpolation)
 
     def mode(self, axis: Axis = 0, numeric_only: bool = False, dropna: bool = True) -> DataFrame:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -94,7 +95,10 @@ class Values(Base):
         self, cond: Any, other: Any, keeps: bool, inplace: bool, axis: Axis, level: None
     ) -> Self:
         refuse("where" if keeps else "mask", level=level)
-        cond, other = self._resolved(cond), self._resolved(other)
+        cond, other = (
+            self._resolved(cond),
+            self._resolved(math.nan if other is NOT_GIVEN else other),
+        )
         across = is_across(axis, self.ndim)
         plan = _elementwise.switch(self._plan, self.ndim, cond, other, keeps, across)
         return self._with_values(plan, inplace)
@@ -115,7 +119,7 @@ class Values(Base):
     def where(
         self,
         cond: Any,
-        other: Any = None,
+        other: Any = NOT_GIVEN,
         *,
         inplace: bool = False,
         axis: Axis = None,
@@ -127,7 +131,7 @@ class Values(Base):
     def mask(
         self,
         cond: Any,
-        other: Any = None,
+        other: Any = NOT_GIVEN,
         *,
         inplace: bool = False,
         axis: Axis = None,

@@ -9,7 +9,7 @@ from tamis.expr import Expr
 from tamis.frame import _casts, _dtypes, _kinds, _objects
 from tamis.frame._arguments import no_attribute
 from tamis.frame._assignment import NoNewAttributes
-from tamis.frame._plan import OBJECT, Column, Plan
+from tamis.frame._plan import ARROW, OBJECT, Column, Plan
 from tamis.frame._wrapping import as_frame, as_series
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class TextBase(NoNewAttributes):
         """Lists are objects, and so is text that comes of objects or of categories."""
         if result.mixed:
             return result
-        if _kinds.is_list(result):
+        if _kinds.is_list(result) and self._column.dtype is not ARROW:
             return result._replace(dtype=OBJECT)
         if _dtypes.is_nullable(self._column):
             return result._replace(dtype=self._column.dtype)

@@ -139,7 +139,9 @@ class Pieces(TextBase):
 
     def _pieces(self, lists: Column, expand: bool) -> Series | DataFrame:
         if not expand:
-            return as_series(self._series_plan, lists._replace(dtype=lists.dtype or OBJECT))
+            return self._wrapped(
+                lists if _kinds.is_list(lists) or lists.mixed else lists._replace(dtype=OBJECT)
+            )
         plan = self._series_plan
         longest = as_series(plan, plan.apply(lambda x: x.list.len(), lists)).max()
         places = range(1 if is_missing(longest) else int(longest))
