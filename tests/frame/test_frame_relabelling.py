@@ -1,5 +1,7 @@
 """Changing labels, conforming to others, sorting and sampling."""
 
+import numpy as np
+from parity import cases
 from scripts import agree, fail
 
 test_new_labels = agree("""
@@ -136,4 +138,16 @@ test_missing_labels = fail(
     m.droplevel("q")
     n.dropna(subset="q")
     """,
+)
+
+
+test_rows_by_position_across_batches = cases(
+    [
+        lambda d: d.take(np.random.default_rng(0).permutation(len(d))[: len(d) // 2]),
+        lambda d: d.sample(frac=1.5, replace=True, random_state=0),
+        lambda d: d.reindex(np.arange(-5, len(d) + 5)),
+        lambda d: d.assign(x=np.arange(len(d)), y=d[d.b].i, z=d.iloc[::97].f),
+        lambda d: d[np.arange(len(d)) % 7 > 4].set_axis(range(1, 9), axis=1),
+    ],
+    ["empty", "csv", "large"],
 )
