@@ -131,6 +131,7 @@ test_whole_columns = cases(
         lambda d: d[NUMBERS].apply(lambda c: np.where(c > 1, 1, 0)),
         lambda d, pd: d.apply(pd.Series.nunique),
         lambda d: d[NUMBERS].apply(np.nanmax, raw=True),
+        lambda d: d[NUMBERS].apply(lambda c: c * 2, raw=True),
         lambda d: d[NUMBERS].apply(max),
         lambda d: d[NUMBERS].apply(sum),
         lambda d: d[["k", "s"]].apply(lambda c: c.str.upper()),

@@ -2,13 +2,18 @@
 
 import numpy as np
 import pytest
-from parity import MIXED, assert_same, both, cases, put
+import tamis.frame as tf
+from parity import MIXED, assert_same, both, cases, generated, put
 
 SIZES = ["small", "unused", "large"]
 
 
 def spread(x):
     return x.max() - x.min()
+
+
+def sorted_middle(x):
+    return x.sort_values().iloc[len(x) // 2]
 
 
 def top(group, n=2):
@@ -73,6 +78,9 @@ test_apply = cases(
         lambda d: d.groupby("k", as_index=False).apply(share),
         lambda d: d.groupby("k").apply(lambda g: g if len(g) > 1 else None),
         lambda d: d.groupby("k").apply(lambda g: None),
+        lambda d: d.set_index("g").groupby("k", group_keys=False).i.apply(lambda x: x * 2),
+        lambda d: d.astype({"i": "int32"}).groupby("g").i.agg([np.sum, np.mean, len]),
+        lambda d: d.groupby("g").f.transform(lambda x: x.clip(0, x.mean())),
         lambda d: d.groupby("k").apply(lambda g: g.i * 2),
         lambda d: d.groupby("k").apply(lambda g: g.loc[g.id.idxmax()]),
         lambda d, pd: d.groupby("k").apply(lambda g: pd.Series({"n": len(g), "m": g.f.max()})),
@@ -187,3 +195,10 @@ def test_a_filter_must_give_a_bool():
 
 def test_columns_are_completed():
     assert {"i", "apply"} <= set(dir(both(MIXED)[1].groupby("g")))
+
+
+def test_functions_of_groups_run_under_a_memory_limit():
+    table = generated(3000)[["g", "i", "f"]]
+    with tf.connect(memory_limit="64MB") as session:
+        frame = tf.from_pandas(table, session=session)
+        assert_same(frame.groupby("g").agg(sorted_middle), table.groupby("g").agg(sorted_middle))

@@ -45,8 +45,6 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     ">=": operator.ge,
 }
 _OF_EACH_VALUE = ("abs", "round", "isna", "isnull", "notna", "notnull", "between")
-#: With a total as their argument, these would make floats of integers where pandas does not.
-_OF_EACH_FLOAT = ("fillna", "clip")
 _IN_ORDER = (
     *("cumsum", "cumprod", "cummin", "cummax", "rank"),
     *("shift", "diff", "pct_change", "ffill", "bfill"),
@@ -372,7 +370,9 @@ class _Rules(_Arithmetic):
             result = getattr(self._grouped(owner.series), name)(*args, **kwargs)
             return _Window(result) if name in _WINDOWS else self.each(result._column)
         is_float = _kinds.guessed_kind(owner.series._column) == "float"
-        is_elementwise = name in _OF_EACH_VALUE or (name in _OF_EACH_FLOAT and is_float)
+        # A total could make floats of integers, and pandas swaps scalar bounds that are reversed.
+        is_alike = (name == "fillna" and is_float) or (name == "clip" and are_constants)
+        is_elementwise = name in _OF_EACH_VALUE or is_alike
         if is_elementwise and "inplace" not in kwargs:
             named = {key: self._for_each_row(value) for key, value in kwargs.items()}
             method = functools.partial(getattr(type(owner.series), name), **named)

@@ -158,14 +158,24 @@ def aggregated(
         results.append(result)
     if not results:
         return groups.aggregate("first", column)
-    found = batches.inferred(results, dtype)
-    if isinstance(dtype, pd.CategoricalDtype) and found.dropna().isin(dtype.categories).all():
-        found = found.astype(dtype)
-    return (
-        batches.lined_up(groups.summary, found, call, _reason(formula))
-        .columns[0]
-        .named(column.label)
-    )
+    found = _in_own_dtype(batches.inferred(results, dtype), dtype)
+    [total] = batches.lined_up(groups.summary, found, call, _reason(formula)).columns
+    return total.named(column.label)
+
+
+def _in_own_dtype(totals: pd.Series, dtype: Any) -> pd.Series:
+    """Aggregates go back to the categories or the narrow numbers of their column, if they fit."""
+    import numpy as np
+    import pandas as pd
+
+    if isinstance(dtype, pd.CategoricalDtype):
+        return totals.astype(dtype) if totals.dropna().isin(dtype.categories).all() else totals
+    kinds = {dtype.kind, totals.dtype.kind}
+    if not isinstance(dtype, np.dtype) or not (kinds <= {"i", "u"} or kinds == {"f"}):
+        return totals
+    narrow = totals.astype(dtype)
+    fits = np.allclose(narrow, totals, equal_nan=True) if "f" in kinds else (narrow == totals).all()
+    return narrow if fits else totals
 
 
 def transformed(groups: Groups, given: Plan, call: Call, regroup: Regroup, is_named: bool) -> Plan:
@@ -259,7 +269,9 @@ def applied(
     formula = _formula(groups, given, call, regroup)
     if isinstance(formula, formulas.Total):
         return Applied(groups.summary.single(formula.series._column.named(label)), True, True)
-    if isinstance(formula, formulas.Each) and isinstance(given, Column):
+    # Without the keys in front, labels that repeat have an order of their own.
+    is_in_place = groups.group_keys or not (groups.plan.index or groups.plan.numbering.inherited)
+    if isinstance(formula, formulas.Each) and isinstance(given, Column) and is_in_place:
         plan = groups.plan.single(formula.series._column.named(label))
         return Applied(groups.as_applied(plan, as_index), is_series=True)
     return _Results(groups, given, call, _reason(formula), as_index).combined()
@@ -312,7 +324,14 @@ class _Results:
 
         if self._positions is None:
             return table
-        return table.take(np.argsort(np.concatenate(self._positions)))
+        in_place = table.take(np.argsort(np.concatenate(self._positions)))
+        if in_place.index.is_unique:
+            return in_place
+        if in_place.index.equals(table.index):
+            return table
+        # pandas goes by the labels, and so brings the rows that share one together.
+        turns = in_place.index.unique().get_indexer(table.index)
+        return table.take(np.argsort(turns, kind="stable"))
 
     def _named(self, plan: Plan, is_series: bool) -> Plan:
         given = self._given

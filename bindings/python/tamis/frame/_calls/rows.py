@@ -91,6 +91,14 @@ def _common_dtype(plan: Plan) -> str | None:
     return "object" if has_others and not found.isdisjoint(("int64", "float64")) else None
 
 
+def dtype_of_values(plan: Plan) -> Any:
+    """numpy's dtype for an array of all the columns."""
+    import pandas as pd
+
+    empty = {at: pd.Series(dtype=dtype) for at, dtype in enumerate(_run.dtypes(plan))}
+    return pd.DataFrame(empty).to_numpy().dtype
+
+
 def _of_whole_rows(plan: Plan, call: Call, raw: bool) -> list[Any]:
     import pandas as pd
 
@@ -121,8 +129,7 @@ def _shaped(
 
     header, first = _run.column_index(plan), results[0]
     if result_type == "broadcast":
-        common = pd.DataFrame(dict(enumerate(pd.Series(dtype=of) for of in _run.dtypes(plan))))
-        cells = np.empty((len(results), len(header)), common.to_numpy().dtype)
+        cells = np.empty((len(results), len(header)), dtype_of_values(plan))
         for at, result in enumerate(results):
             cells[at] = result
         return pd.DataFrame(cells, columns=header)

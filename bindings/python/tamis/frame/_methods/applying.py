@@ -15,6 +15,7 @@ from tamis.frame._groups import Groups
 from tamis.frame._methods.base import Base, FrameBase, SeriesBase
 from tamis.frame._plan import Column, Plan
 from tamis.frame._wrapping import as_frame, as_series, is_lazy, lazy
+from tamis.frame.errors import UnsupportedOperationError
 from tamis.frame.groupby import DataFrameGroupBy, SeriesGroupBy
 from tamis.frame.query import Scope, evaluated, selection
 
@@ -83,8 +84,8 @@ class FrameApplying(Applying, FrameBase):
         if is_across(axis):
             return _as_result(plan, rows.of_rows(plan, call, raw, result_type))
         if raw:
-            function = call.bound
-            call = Call("apply", lambda column: function(column.to_numpy()))
+            function, dtype = call.bound, rows.dtype_of_values(plan)
+            call = Call("apply", lambda column: function(column.to_numpy(dtype)))
         return columns.of_each_column(plan, call, result_type)
 
     def _named_or_several(self, call: Call, across: bool) -> Any:
@@ -99,7 +100,11 @@ class FrameApplying(Applying, FrameBase):
             unsupported("a dict of functions with axis=1", "select the rows, and pass a list")
         results = [self.apply(one, 1, args=call.args, **call.kwargs) for one in func]
         if any(result.ndim == 2 for result in results):
-            unsupported("several functions with axis=1 that do not each give one value")
+            error = UnsupportedOperationError(
+                "several functions with axis=1 that do not each give one value are not supported"
+            )
+            error._follows_user_code = True
+            raise error
         found = columns.side_by_side(plan, results, list(map(name_of, func)), (None,))
         # pandas gathers the results of a row in one Series, which has one dtype.
         kinds = set(map(str, found.dtypes))
