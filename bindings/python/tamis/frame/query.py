@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import datetime
+import importlib
 import re
 import sys
 from collections import ChainMap
@@ -19,12 +20,19 @@ from tamis.frame.errors import UnsupportedOperationError
 if TYPE_CHECKING:
     from tamis.frame.dataframe import DataFrame
 
-_CONSTANTS = {"inf": float("inf"), "Inf": float("inf"), "list": list, "tuple": tuple}
+_BUILT_IN = {
+    "inf": float("inf"),
+    "Inf": float("inf"),
+    "abs": abs,
+    "list": list,
+    "tuple": tuple,
+    "datetime": datetime.datetime,
+}
 #: The functions of numpy that an expression can call by name.
 _FUNCTIONS = (
     *("sin", "cos", "tan", "sinh", "cosh", "tanh", "exp", "expm1", "log", "log1p", "log10"),
     *("arcsin", "arccos", "arctan", "arcsinh", "arccosh", "arctanh", "arctan2"),
-    *("sqrt", "abs", "floor", "ceil"),
+    *("sqrt", "floor", "ceil"),
 )
 _ASSIGNMENT = re.compile(
     r"\s*(?:(?P<name>\w+)|`(?P<quoted>[^`]*)`)\s*=(?!=)(?P<value>.*)", re.DOTALL
@@ -229,9 +237,7 @@ def _of_frame(frame: DataFrame, name: str) -> Any:
 
 
 def _built_in(name: str) -> Any:
-    import numpy as np
-    import pandas as pd
-
-    if name in _FUNCTIONS:
-        return getattr(np, name)
-    return {**_CONSTANTS, "Timestamp": pd.Timestamp, "datetime": datetime.datetime}.get(name)
+    if name in _BUILT_IN:
+        return _BUILT_IN[name]
+    library = "numpy" if name in _FUNCTIONS else "pandas" if name == "Timestamp" else None
+    return library and getattr(importlib.import_module(library), name)

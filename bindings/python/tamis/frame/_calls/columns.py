@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from tamis._lambdas.refusals import NotCompiled
 from tamis.frame import _align, _reductions, _run
@@ -39,13 +39,20 @@ def is_several(func: Any) -> bool:
     return not callable(func) and (isinstance(func, tuple) or is_list_like(func))
 
 
+def refuse_nested_names() -> NoReturn:
+    import pandas as pd
+
+    raise pd.errors.SpecificationError("nested renamer is not supported")
+
+
 def by_name(owner: Any, call: Call, **more: Any) -> Any:
     """Calls the method of `owner` that has this name, or else numpy's function."""
-    import numpy as np
-
     name = call.function
-    if not hasattr(type(owner), name) and callable(getattr(np, name, None)):
-        return getattr(np, name)(owner, *call.args, **call.kwargs)
+    if not hasattr(type(owner), name):
+        import numpy as np
+
+        if callable(function := getattr(np, name, None)):
+            return function(owner, *call.args, **call.kwargs)
     found = getattr(owner, name)
     is_method = callable(found) and not is_lazy(found)
     return found(*call.args, **call.kwargs, **more) if is_method else found
@@ -149,7 +156,7 @@ def several_of_series(series: Series, call: Call) -> Any:
     if not named:
         raise ValueError("No functions were given")
     if any(is_several(function) for _, function in named):
-        raise pd.errors.SpecificationError("nested renamer is not supported")
+        refuse_nested_names()
     results = results_of(plan, [(series._column, call.of(function)) for _, function in named])
     names = [name for name, _ in named]
     if _are_tables(results):
@@ -197,12 +204,10 @@ def functions_by_column(
     plan: Plan, columns: Sequence[Column], func: Any
 ) -> list[tuple[Column, Any]]:
     """What a dict has for the columns of `plan` that it names, or a list for each of `columns`."""
-    import pandas as pd
-
     if not hasattr(func, "keys"):
         return [(column, func) for column in columns]
     if any(isinstance(given, Mapping) for _, given in func.items()):
-        raise pd.errors.SpecificationError("nested renamer is not supported")
+        refuse_nested_names()
     if missing := [label for label in func.keys() if not plan.has(label)]:  # noqa: SIM118
         raise KeyError(f"Label(s) {missing} do not exist")
     return [(column, given) for label, given in func.items() for column in plan.find([label])]

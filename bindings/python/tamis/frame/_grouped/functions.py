@@ -88,11 +88,9 @@ class Functions(Grouped[Rows, Summary, Single]):
         return self._as_table(map(Column.named, self._aggregated(asked), named))
 
     def _several(self, call: Call) -> DataFrame:
-        import pandas as pd
-
         chosen = self._chosen()
         if self._is_series and isinstance(call.function, Mapping):
-            raise pd.errors.SpecificationError("nested renamer is not supported")
+            whole_columns.refuse_nested_names()
         wanted = whole_columns.functions_by_column(self._shown, chosen.columns, call.function)
         if any(_is_table(given) for _, given in wanted):
             return self._with_tables(wanted, call)
