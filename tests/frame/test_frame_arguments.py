@@ -31,6 +31,8 @@ OPEN = {
     "boxplot",
     "hist",
     "pipe",
+    "pivot_table",
+    "select",
 }
 #: These take a keyword that pandas gives only to the Series, or only to the DataFrame.
 SHARED = {"eq", "ne", "lt", "le", "gt", "ge", "idxmin", "idxmax"}
@@ -93,7 +95,9 @@ def named(method):
 def test_a_signature_shows_the_arguments_of_pandas_in_their_order(owner):
     for name, ours, theirs in methods(owner):
         assert ours.__doc__, name
-        if name in ("to_dict", "to_string", "filter"):
+        if name in ("to_dict", "to_string", "filter") or (
+            name == "resample" and "GroupBy" in owner
+        ):
             continue
         assert {one.name for one in named(theirs)} <= {one.name for one in named(ours)}, name
         by_position = [one.name for one in named(theirs) if one.kind != one.KEYWORD_ONLY]
@@ -118,7 +122,6 @@ test_arguments_by_position = cases(
 
 @each(
     [
-        lambda d: d[["i", "f"]].sum(1),
         lambda d: d.i.clip(0, 1, 0),
         lambda d: d.s.replace("a", "b", True),
         lambda d: d.s.value_counts(subset="s"),
@@ -166,16 +169,7 @@ def test_what_is_no_argument_in_pandas(body):
 
 @each(
     [
-        lambda d: d.i.rename({99: 0}, errors="raise"),
-        lambda d: d.i.unstack(sort=None),
-        lambda d: d.i.quantile(interpolation=None),
         lambda d: d.to_csv(na_rep=None),
-        lambda d: d.to_csv(errors="raise"),
-        lambda d: d.to_csv(index_label=False),
-        lambda d: d.to_csv(compression="gzip"),
-        lambda d: d[["s"]].to_json(orient="records", force_ascii=True),
-        lambda d: d[["f"]].to_json(orient="records", double_precision=10),
-        lambda pd, d: pd.crosstab(d.g, d.k, dropna=None),
         lambda pd, d: pd.to_datetime(d.t, exact=None),
     ]
 )
@@ -199,17 +193,15 @@ test_defaults_may_be_spelt_out = cases(
 
 
 @pytest.mark.parametrize("write", ["to_csv", "to_json"])
-def test_compression_is_that_of_the_name_or_refused(tmp_path, write):
+def test_compression_is_that_of_the_name_or_as_given(tmp_path, write):
     options = {"orient": "records"} if write == "to_json" else {}
     save = getattr(pd.DataFrame({"é": ["ü"]}), write)
     save(tmp_path / "plain", compression=None, **options)
     save(tmp_path / "packed.gz", compression="gzip", **options)
     packed = (tmp_path / "packed.gz").read_bytes()
     assert gzip.decompress(packed) == (tmp_path / "plain").read_bytes()
-    for name, compression in [("other.gz", None), ("other.gz", "bz2"), ("other", "gzip")]:
-        with pytest.raises(pd.UnsupportedOperationError, match="compression="):
-            save(tmp_path / name, compression=compression, **options)
-        assert not (tmp_path / name).exists()
+    save(tmp_path / "other", compression="gzip", **options)
+    assert gzip.decompress((tmp_path / "other").read_bytes()) == gzip.decompress(packed)
 
 
 def test_json_without_force_ascii():

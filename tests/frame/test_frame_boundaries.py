@@ -100,13 +100,6 @@ def test_write_takes_any_sink(totals, tmp_path):
     assert_same(pandas.read_feather(tmp_path / "out.arrow"), TOTALS.reset_index())
 
 
-def test_info(capsys):
-    both(MIXED[["i", "f"]])[1].info()
-    assert re.fullmatch(
-        r"12 entries.* i +12 +int64\n.* f +9 +float64\n", capsys.readouterr().out, re.S
-    )
-
-
 def test_a_frame_may_replace_its_input(orders):
     expected = pandas.read_csv(orders).sort_values("id", ignore_index=True)
     pd.read_csv(orders).sort_values("id").write_csv(orders)

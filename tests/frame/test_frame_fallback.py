@@ -8,7 +8,7 @@ import pandas
 import pytest
 import tamis.frame as pd
 from parity import MIXED, assert_same, call, each
-from tamis import CastError
+from tamis import CastError, TamisError
 
 
 @pytest.fixture
@@ -171,3 +171,26 @@ def test_a_typo_in_a_keyword_gets_the_near_miss(body, falling_back):
 
 def test_functions_can_be_pickled():
     assert pickle.loads(pickle.dumps(pd.to_numeric)) is pd.to_numeric
+
+
+def test_a_function_that_may_run_again_is_announced(falling_back, refusing):
+    frame = pd.from_pandas(MIXED)
+    refusing()
+    with pytest.warns(UserWarning, match="may run twice"):
+        assert frame.assign(n=lambda d: d.i, one=1).columns[-1] == "one"
+
+
+@each(
+    [
+        lambda d: d.s.astype(float).collect(),
+        lambda d: d.set_flags(),
+        lambda d: d.pipe(lambda frame: frame.k - 1),
+    ]
+)
+def test_a_traceback_has_no_frames_inside_tamis(body):
+    with pytest.raises(TamisError) as caught:
+        body(pd.from_pandas(MIXED))
+    assert {entry.path.name for entry in caught.traceback} <= {
+        "test_frame_fallback.py",
+        "_guards.py",
+    }

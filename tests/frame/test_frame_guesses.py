@@ -32,4 +32,4 @@ def test_a_wrong_guess_is_corrected_for_later_steps():
     late = pd.read_csv(b"late\n" + b"1\n" * 500_000 + b"two words\n").late
     assert late.str.split().str[1].dropna().tolist() == ["words"]
     with pytest.raises(pd.UnsupportedTypeError):
-        late.str.upper().fillna(0)
+        late.str.upper() - 1

@@ -110,12 +110,11 @@ def test_labels_and_numbers_stay_exact():
     assert (found.index.tolist(), found.n.iloc[0]) == (["007", "8"], 2**53 + 1)
 
 
-def test_labels_that_may_be_times_are_not_guessed():
+def test_labels_that_are_times():
     text = MIXED.dropna(subset="t").drop_duplicates("t").set_index("t")[["i"]]
     text = text[text.index.year > 2000].to_json(date_format="iso")
     check(text)
-    with pytest.raises(pd.UnsupportedOperationError, match="convert_axes=False"):
-        pd.read_json(b'{"a":{"1700000000000":1}}')
+    check('{"a":{"1700000000000":1}}')
 
 
 @pytest.mark.parametrize(

@@ -45,17 +45,3 @@ def test_what_never_matches_in_pandas_is_refused(body):
     assert not call(body, pandas, table).any()
     with pytest.raises(UnsupportedOperationError, match="equal no"):
         call(body, tamis.frame, frame)
-
-
-@each(
-    [
-        lambda d: d[["i"]].isin(d.i.head()),
-        lambda d: d.i.isin(d[["g"]]),
-        lambda pd: pd.Series([DAY, datetime.datetime(2023, 1, 1, 5)]),
-        lambda pd: pd.Series([datetime.datetime(2023, 1, 1), 5]),
-        lambda pd: pd.Series(["a", b"b"]),
-    ]
-)
-def test_what_would_change_its_meaning_is_refused(body):
-    with pytest.raises(UnsupportedOperationError):
-        call(body, tamis.frame, both(MIXED)[1])

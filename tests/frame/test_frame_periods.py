@@ -68,5 +68,5 @@ def test_a_period_is_matched_by_a_period_and_not_by_its_text():
 
 
 def test_a_slice_of_periods_refuses_other_text():
-    with pytest.raises(KeyError, match="junk"):
+    with pytest.raises(TypeError, match="junk"):
         totals(tamis.frame.from_pandas(MIXED)).loc[:"junk"]

@@ -147,11 +147,8 @@ def test_a_bad_date_is_located(write):
 @pytest.mark.parametrize(
     "options",
     [
-        {"chunksize": 10},
-        {"converters": {}},
-        {"skiprows": [1]},
+        {"dtype_backend": "pyarrow"},
         {"dtype": complex},
-        {"compression": None},
         {"row_tag": "a"},
     ],
     ids=str,
@@ -185,7 +182,7 @@ def test_json_lines(write, options):
 
 def test_json_records_and_dates():
     frame = pd.read_json(
-        b'{"data":[{"a":"7","d":"2025-01-31"}]}', records="data", parse_dates=["d"]
+        b'{"data":[{"a":"7","d":"2025-01-31"}]}', records="data", dtype=False, parse_dates=["d"]
     )
     same(frame, pandas.DataFrame({"a": ["7"], "d": pandas.to_datetime(["2025-01-31"])}))
 
@@ -250,8 +247,6 @@ def test_from_pandas_keeps_labels_and_dtypes():
     same(frame, expected)
     assert frame.to_arrow()["f"].null_count == 1
     assert pd.from_pandas(table[[]]).shape == (2, 0)
-    with pytest.raises(pd.UnsupportedOperationError, match="'mixed'"):
-        pd.from_pandas(pandas.DataFrame({"mixed": [1, "a"]}))
 
 
 def test_from_arrow_reads_a_stream_more_than_once():
@@ -279,8 +274,8 @@ def test_bad_settings():
     for options in ({"memory_limit": "lots"}, {"memory_limit": 0}, {"threads": 0}):
         with pytest.raises(tamis.PlanError):
             pd.connect(**options)
-    with pytest.raises(pd.UnsupportedOperationError):
-        pd.connect(fallback="pandas")
+    with pytest.raises(ValueError, match="fallback"):
+        pd.connect(fallback="polars")
 
 
 def test_a_closed_session(tmp_path):

@@ -5,22 +5,16 @@ import re
 import pandas
 import pytest
 import tamis.frame
-from parity import MIXED, both, call, computed, each, put_where
+from parity import MIXED, both, call, computed, each
 from tamis import TamisError
-from tamis.frame import AlignmentError, UnsupportedOperationError
+from tamis.frame import UnsupportedOperationError
 
 
 @each(
     [
-        lambda d: d.cov(),
-        lambda d: d.interpolate(),
-        lambda d: d.resample("D", on="t"),
-        lambda d: d.f.ewm(span=2),
-        lambda d: d.s.str.normalize("NFC"),
-        lambda d: d.t.dt.to_pydatetime(),
-        lambda d: d.groupby("k").f.agg("skew"),
-        lambda d: d.f.rolling(2).apply(sum),
-        lambda pd, d: pd.merge_asof(d, d, on="id"),
+        lambda d: d.set_flags(),
+        lambda d: d.i.sparse,
+        lambda pd: pd.read_stata("a.dta"),
     ]
 )
 def test_unsupported_methods(body):
@@ -32,46 +26,13 @@ def test_unsupported_methods(body):
 
 @each(
     [
-        lambda d: d.sort_values("i", inplace=True),
-        lambda d: d.sort_values("i", key=abs),
-        lambda d: d.fillna(0, inplace=True),
-        lambda d: d.f.fillna(0, limit=1),
-        lambda d: d.drop(columns="i", inplace=True),
-        lambda d: d.rename(columns={"i": "j"}, inplace=True),
-        lambda d: d.set_index("k", inplace=True),
-        lambda d: d.drop_duplicates(inplace=True),
-        lambda d: d[["i", "f"]].cumsum(axis=1),
-        lambda d: d[["i", "f"]].rank(axis=1),
-        lambda d: d.f.shift(1, freq="D"),
-        lambda d: d.f.quantile(0.5, interpolation="nearest"),
         lambda d: d.f.value_counts(bins=3),
-        lambda d: d.f.rolling("2D"),
         lambda d: d.f.rolling(2, win_type="triang"),
-        lambda d: d.f.rolling(2, closed="left"),
-        lambda d: d.sample(2, weights="g"),
-        lambda d: d.iloc[::-2],
-        lambda d: d.set_index("id").loc[2:5],
-        lambda d: d.k.astype(pandas.CategoricalDtype(["b", "a"], ordered=True)).max(),
-        lambda d: d.s.str.extract("(a$|b)"),
-        lambda d: d.groupby("k").agg({"i": ["min", "max"]}).to_csv(),
-        lambda d: d.to_json(),
-        lambda d: d.s.replace(re.compile("A"), "x", regex=True),
-        lambda d: d.add_prefix("x", axis=0),
-        lambda d: d.groupby("k").rolling(2)["i"],
-        lambda d: d.s.str.cat(d.k, join="outer"),
         lambda d: d[["i", "f"]].rename(columns={"i": "f"}).where(lambda x: x > 1),
-        lambda pd: pd.to_timedelta([1, 2], unit="s"),
-        lambda pd: pd.DataFrame({"a": {"x": 1}}),
-        lambda pd: pd.DataFrame([[1, 2]], columns=["a", "a"]),
-        lambda d: d.s.str.replace("a", str.upper, regex=True),
-        lambda d: d.i.add(d.f, 0),
-        lambda d: d[["i", "f"]].diff(1, 1),
-        lambda d: d.i @ d.g,
         lambda d: d.b.map({1: "yes", 0: "no"}),
         lambda d: d.i.map({True: "yes", False: "no"}),
         lambda pd, d: pd.to_datetime(d.id + 20240101),
         lambda pd: pd.to_datetime(pd.Series([None, "Jan 2024"]), errors="coerce"),
-        lambda pd: pd.to_datetime(pd.Series(["10:30"]), errors="coerce", format="%H:%M"),
     ]
 )
 def test_unsupported_arguments(body):
@@ -151,23 +112,14 @@ def test_errors_name_the_column(body):
 
 @each(
     [
-        lambda d: d.s.fillna(0),
-        lambda d: d.i.where(d.b, "none"),
-        lambda d: put_where(d, d.b, "i", "none"),
-        lambda d: d.groupby("g").s.sum(),
         lambda d: d.s.cumsum(),
         lambda d: d.s.rolling(2).mean(),
-        lambda d: d.i & 1,
-        lambda d: d.s * 2,
         lambda d: d.s > 1,
         lambda d: d.i.astype(str) == 3,
         lambda d: d.i.astype(str).isin([3]),
-        lambda d: d.k.map({"a": 1, "b": "two"}),
         lambda d: d[["i", "k"]].sum(axis=1),
         lambda d: d.b.diff(),
-        lambda d: d[d.i],
         lambda d: d.i.isin(d.k),
-        lambda d: d.set_index("id").loc[["a"]],
         lambda d, e: d.merge(e, left_on="k", right_on="n"),
     ]
 )
@@ -201,12 +153,6 @@ def test_the_start_of_a_file_alone_rules_nothing_out():
     frame = tamis.frame.read_csv(b"n,late\n" + b"1,\n" * 200_000 + b"x,word\n")
     assert frame.late.str.upper().dropna().tolist() == ["WORD"]
     assert (frame.n == "x").sum() == 1
-
-
-def test_indexes_of_different_levels_do_not_line_up():
-    frame = both(MIXED)[1]
-    with pytest.raises(AlignmentError):
-        frame.set_index(["id", "g"]).i + frame.set_index("id").i
 
 
 def test_rejects_are_not_ignored(tmp_path):

@@ -38,7 +38,9 @@ def refuse(method: str, /, **asked: object) -> None:
     differs from that: `refuse("astype", errors=errors != "raise")`.
     """
     if used := [f"{name}=" for name, one in asked.items() if one is not None and one is not False]:
-        raise UnsupportedOperationError(f"{method} does not support {', '.join(used)}")
+        error = UnsupportedOperationError(f"{method} does not support {', '.join(used)}")
+        error._is_early = True
+        raise error
 
 
 def refuse_numpy(method: str, given: NumpyOptions) -> None:
@@ -68,7 +70,7 @@ def no_attribute(owner: str, name: str) -> AttributeError:
     if owner:
         hint = "collect() gives a pandas object, which has it"
     else:
-        hint = f"call pandas.{name}; collect() and from_pandas() convert between the two"
+        hint = f"call pandas.{name}, with collect() and from_pandas() to convert"
     return UnsupportedAttributeError(f"{shown}.{name} is not supported", hint=hint)
 
 

@@ -73,11 +73,21 @@ class Call(NamedTuple):
         given = _leaves([self.root, self.args or (), dict(self.kwargs)])
         return [one for one in given if is_lazy(one) and "_held" in vars(one)]
 
+    @property
+    def has_user_code(self) -> bool:
+        """Whether a Python function is among its arguments."""
+        given = _leaves([self.args or (), dict(self.kwargs)])
+        return any(isinstance(one, types.FunctionType) and _is_users(one) for one in given)
+
     def __str__(self) -> str:
         root = self.root
         kind = root if isinstance(root, type) else type(root)
         names = ["pandas" if root is None or _is_session(root) else kind.__name__]
         return ".".join(names + [step.name for step in self.steps]).replace(".__getitem__", "[]")
+
+
+def _is_users(function: Any) -> bool:
+    return str(function.__module__).partition(".")[0] not in ("numpy", "pandas", "tamis")
 
 
 def _is_session(given: object) -> bool:
@@ -103,7 +113,10 @@ def _each(given: Any, change: Callable[[Any], Any]) -> Any:
 
 def pandas_member(call: Call) -> Any:
     """What pandas has under the call's name, found without any data. None if it has nothing."""
-    import pandas as pd
+    try:
+        import pandas as pd
+    except ImportError:
+        return None
 
     owner = call.owner
     if owner is None or _is_session(owner):
@@ -177,12 +190,11 @@ class _Inputs:
         """Our functions and classes become pandas'. What a user's returns is converted."""
         import pandas as pd
 
-        module = str(given.__module__).partition(".")[0]
-        if module == "tamis":
+        if str(given.__module__).startswith("tamis."):
             homes = [pd.Series, pd.DataFrame] if "." in given.__qualname__ else [pd]
             found = (getattr(home, given.__name__, None) for home in homes)
             return next((one for one in found if one is not None), given)
-        if isinstance(given, type) or module in ("numpy", "pandas"):
+        if isinstance(given, type) or not _is_users(given):
             return given
 
         @functools.wraps(given)

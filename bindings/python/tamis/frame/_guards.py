@@ -48,6 +48,8 @@ _ONE_SHOT = (types.GeneratorType, map, filter, zip)
 
 def _guarded(function: Callable[..., Any], name: str, kind: str = "method") -> Callable[..., Any]:
     """`kind` is "function", "method", "getter" or "setter"."""
+    # An assignment has one more guard around it.
+    to_caller = 2 if name == "__setitem__" else 1
 
     def as_call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
         if kind == "function":
@@ -61,58 +63,48 @@ def _guarded(function: Callable[..., Any], name: str, kind: str = "method") -> C
     @functools.wraps(function)
     def guard(*args: Any, **kwargs: Any) -> Any:
         again = None
-        if _options.may_fall_back() and not is_our_frame(sys._getframe(1)):
+        if _options.may_fall_back() and not is_our_frame(sys._getframe(to_caller)):
             args, again = _repeatable(args)
         try:
             result = function(*args, **kwargs)
         except (TamisError, TypeError) as error:
-            if is_our_frame(sys._getframe(1)):
+            if is_our_frame(sys._getframe(to_caller)):
                 raise
-            failure = error
+            call = as_call(again() if again else args, kwargs)
+            if (verdict := _verdict(error, call, function)) is error:
+                raise
+            if verdict is not None:
+                raise verdict from None
+            is_missing = isinstance(error, UnsupportedAttributeError) and call.args is None
         else:
             if issubclass(type(result), NoNewAttributes) and not is_lazy(result):
                 vars(result)["_origin"] = _fallback.remembered(as_call(args, kwargs), result)
             return result
         # Outside `except`, so that an error of pandas does not seem to come from the refusal.
-        try:
-            return _after(failure, as_call(again() if again else args, kwargs), function)
-        finally:
-            del failure
+        return (
+            _fallback.missing_member(call) if is_missing else _fallback.run(_with_variables(call))
+        )
 
     return guard
 
 
 def _guarded_assignment(function: Callable[..., Any]) -> Callable[..., Any]:
     """`__setitem__`, which also tells when its frame is about to be discarded."""
+    guarded = _guarded(function, "__setitem__")
 
     @functools.wraps(function)
     def guard(self: Any, key: Any, value: Any) -> None:
-        yardstick = object()
+        yardstick, indexer = object(), None
         if not is_lazy(self):
+            # Under the same name, since the references to the frame are counted.
             indexer, self = self, Call(self, "").root
-        else:
-            indexer = None
         if is_chained(self, yardstick):
             if not self._plan.session._falls_back:
                 raise chained_error()
             # In pandas it is a warning, and has no effect either.
             warnings.warn(str(chained_error()), stacklevel=2)
             return
-        try:
-            function(self if indexer is None else indexer, key, value)
-            return
-        except (TamisError, TypeError) as error:
-            if is_our_frame(sys._getframe(1)):
-                raise
-            failure = error
-        try:
-            _after(
-                failure,
-                Call(self if indexer is None else indexer, "__setitem__", (key, value)),
-                function,
-            )
-        finally:
-            del failure
+        guarded(self if indexer is None else indexer, key, value)
 
     return guard
 
@@ -136,24 +128,35 @@ def _repeatable(args: tuple[Any, ...]) -> tuple[tuple[Any, ...], Callable[[], tu
     return tuple(first), again
 
 
-def _after(error: Exception, call: Call, function: Callable[..., Any] | None) -> Any:
-    """The result of a user's call that has raised `error`, if pandas is to give one."""
+def _shortened(error: Exception) -> Exception:
+    """Without the frames inside Tamis, which mean nothing to a user. `python -X dev` keeps them."""
+    trace = error.__traceback__
+    if isinstance(error, TamisError) and not sys.flags.dev_mode:
+        while trace and (is_our_frame(trace.tb_frame) or _is_context_manager(trace.tb_frame)):
+            trace = trace.tb_next
+    return error.with_traceback(trace)
+
+
+def _is_context_manager(frame: types.FrameType) -> bool:
+    return frame.f_globals.get("__name__") == "contextlib"
+
+
+def _verdict(error: Exception, call: Call, function: Any) -> Exception | None:
+    """What to raise for a user's call that has raised `error`. None if it is to fall back."""
     error = _about_positions(_about_keyword(error, call, function), function)
     if not isinstance(error, UnsupportedOperationError) or error._is_final:
-        raise error
+        return _shortened(error)
     # Whatever happens now, a call around this one, such as `pipe`, is not made again.
     error._is_final = True
     if _fallback.pandas_member(call) is None or _guards_numbers_in_text(error, call):
-        raise error
+        return _shortened(error)
     if not call.session._falls_back:
         error._set_hint(OPT_IN if error.hint is None else f"{error.hint}; or {OPT_IN}")
-        raise error
-    if call.args is None and isinstance(error, UnsupportedAttributeError):
-        return _fallback.missing_member(call)
-    if error._follows_user_code:
-        message = f"{call} falls back to pandas, which calls your function again: {error.message}"
+        return _shortened(error)
+    if call.has_user_code and not error._is_early:
+        message = f"{call} falls back to pandas, so your function may run twice: {error.message}"
         warnings.warn(message, stacklevel=3)
-    return _fallback.run(_with_variables(call) if call.name in ("query", "eval") else call)
+    return None
 
 
 def _guards_numbers_in_text(error: Exception, call: Call) -> bool:
@@ -167,6 +170,8 @@ def _guards_numbers_in_text(error: Exception, call: Call) -> bool:
 
 def _with_variables(call: Call) -> Call:
     """pandas would look for the variables of an expression in our frames, not in the user's."""
+    if call.name not in ("query", "eval"):
+        return call
     frame = callers_frame()
     text = str(call.args[0] if call.args else call.kwargs.get("expr"))
     names = set(re.findall(r"\w+" if call.owner is None else r"@(\w+)", text))
@@ -191,7 +196,9 @@ def _about_keyword(error: Exception, call: Call, function: Any) -> Exception:
     name = type(call.owner).__name__ if call.name == "__init__" else call.name
     theirs = _parameters(_fallback.pandas_member(call))
     if keyword in theirs:
-        return UnsupportedTypeError(f"{name} does not support {keyword}=")
+        refusal = UnsupportedTypeError(f"{name} does not support {keyword}=")
+        refusal._is_early = True
+        return refusal
     near = difflib.get_close_matches(keyword, sorted(theirs | _parameters(function)), 1)
     if not isinstance(error, TamisError):
         error = UnsupportedTypeError(f"{name}() got an unexpected keyword argument {keyword!r}")
@@ -277,7 +284,9 @@ def missing_function(error: AttributeError, name: str) -> Any:
         raise error
     member = _fallback.pandas_member(Call(None, name))
     if not (inspect.isfunction(member) and _options.may_fall_back()):
-        return _after(error, Call(None, name), None)
+        if _verdict(error, Call(None, name), None):
+            raise error
+        return member
 
     # Only its arguments tell whether their session falls back.
     @functools.wraps(member)

@@ -15,8 +15,8 @@ class UnsupportedOperationError(TamisError, NotImplementedError):
 
     #: Whether no call that it passes through may fall back to pandas.
     _is_final = False
-    #: Whether a function of the user's has already been called, as it would be again in pandas.
-    _follows_user_code = False
+    #: Whether it was raised at sight of the arguments, before any function among them was called.
+    _is_early = False
 
 
 class UnsupportedTypeError(UnsupportedOperationError, TypeError):
