@@ -110,6 +110,8 @@ test_keys = cases(
         lambda d, pd: d.groupby(pd.Grouper(key="k")).i.sum(),
         lambda d, pd: d.groupby(pd.Grouper(key="t", freq="2QE")).i.agg(["sum", "first", list]),
         lambda d, pd: d.groupby([pd.Grouper(key="t", freq="YE"), "g"]).f.count(),
+        lambda d: d.groupby(d.s.str.split("-").str[0]).i.sum(),
+        lambda d: d.astype({"k": object, "g": object}).groupby(["k", "g"]).count(),
         lambda d: d.groupby([d.g, d.g > 1], as_index=False).i.sum(),
         lambda d, pd: sized(d, pd).groupby("z", observed=False).i.agg(["sum", "mean", "size"]),
         lambda d, pd: sized(d, pd).groupby(["g", "z"], observed=False).f.count(),

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from tamis import _native
 from tamis.expr import Expr, when
-from tamis.frame import _columns, _dtypes, _kinds, _run
+from tamis.frame import _columns, _dtypes, _kinds, _objects, _run
 from tamis.frame._arguments import Ties, check_choice
 from tamis.frame._categories import decoded
 from tamis.frame._group_keys import is_grouper, keys_of, lists_keys
-from tamis.frame._plan import Column, Plan
+from tamis.frame._plan import OBJECT, Column, Plan
 from tamis.frame._reductions import aggregate
 
 if TYPE_CHECKING:
@@ -45,7 +45,11 @@ class Groups:
         found = keys_of(plan, list(by) if self.is_listed else [by] * (by is not None), level)
         if not found:
             raise ValueError("No group keys passed!")
-        self.keys = [key.column for key in found]
+        # pandas finds a dtype for the labels that it makes of objects.
+        self.keys = [
+            _objects.narrowed(plan, one).named(one.label) if one.dtype == OBJECT else one
+            for one, _ in found
+        ]
         bins = found[-1].bins
         # With keys beside them that they were not made for, only bins that have rows are groups.
         bins = bins if bins and len(found) == len(bins.outer) + 1 else None
