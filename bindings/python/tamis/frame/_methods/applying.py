@@ -15,7 +15,6 @@ from tamis.frame._groups import Groups
 from tamis.frame._methods.base import Base, FrameBase, SeriesBase
 from tamis.frame._plan import Column, Plan
 from tamis.frame._wrapping import as_frame, as_series, is_lazy, lazy
-from tamis.frame.errors import UnsupportedOperationError
 from tamis.frame.groupby import DataFrameGroupBy, SeriesGroupBy
 from tamis.frame.query import Scope, evaluated, selection
 
@@ -100,11 +99,7 @@ class FrameApplying(Applying, FrameBase):
             unsupported("a dict of functions with axis=1", "select the rows, and pass a list")
         results = [self.apply(one, 1, args=call.args, **call.kwargs) for one in func]
         if any(result.ndim == 2 for result in results):
-            error = UnsupportedOperationError(
-                "several functions with axis=1 that do not each give one value are not supported"
-            )
-            error._follows_user_code = True
-            raise error
+            unsupported("several functions with axis=1 that do not each give one value")
         found = columns.side_by_side(plan, results, list(map(name_of, func)), (None,))
         # pandas gathers the results of a row in one Series, which has one dtype.
         kinds = set(map(str, found.dtypes))
