@@ -44,6 +44,9 @@ def _converted(plan: Plan, column: Column, dtype: Any, exact: Callable[[Column],
         return periods.to_period(plan, column, freq)
     if column.period and name.startswith("datetime64"):
         column = periods.to_timestamp(plan, column, None, "start")
+    if column.period and name.lower() == "int64":
+        column = periods.ordinals(plan, column)
+        exact = _run.types_on_demand(plan, [column])
     if name in ("str", "string") and _kinds.is_list(column):
         column = _objects.as_text(plan, column._replace(dtype=OBJECT))
         exact = _run.types_on_demand(plan, [column])

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tamis.expr import Expr, call, lit, when
-from tamis.frame import _categories, _dtypes, _kinds, _run
-from tamis.frame._constants import is_missing, python_scalar
+from tamis.frame import _casts, _categories, _dtypes, _kinds, _objects, _run
+from tamis.frame._constants import dtype_of, is_missing, python_scalar
 from tamis.frame._plan import INTS_AS_FLOATS, OBJECT, Column, Plan
 from tamis.frame._time import offsets, periods
 from tamis.frame.errors import UnsupportedTypeError
@@ -102,6 +102,8 @@ def _moved_in_time(plan: Plan, function: Binary, left: Any, right: Any) -> Colum
     is_offset = offsets.is_offset(right)
     if not (is_offset or _has_periods(left) or _has_periods(right)):
         return None
+    if function is operator.sub and _period_of(left) and _period_of(left) == _period_of(right):
+        return _steps_between(plan, left, right)
     kind = _kinds.guessed_kind(right)
     is_span = is_offset or (kind == "timedelta" and not isinstance(right, Column))
     is_move = isinstance(left, Column) and function in (operator.add, operator.sub)
@@ -113,6 +115,26 @@ def _moved_in_time(plan: Plan, function: Binary, left: Any, right: Any) -> Colum
     if function is operator.sub:
         right = negate(plan, right) if isinstance(right, Column) else -right
     return offsets.added(plan, left, right) if is_span else periods.moved(plan, left, right)
+
+
+def _period_of(operand: Any) -> str | None:
+    """The dtype of a column of periods, or of one period."""
+    if isinstance(operand, Column):
+        return operand.period
+    return dtype_of(operand) if type(operand).__name__ == "Period" else None
+
+
+def _steps_between(plan: Plan, left: Any, right: Any) -> Column:
+    """Periods less periods, as offsets such as `<3 * MonthEnds>`."""
+    import pandas as pd
+
+    step = pd.api.types.pandas_dtype(_period_of(left)).freq
+    sides = (
+        periods.ordinals(plan, side) if isinstance(side, Column) else side.ordinal
+        for side in (left, right)
+    )
+    found = _objects.mapped(plan, plan.apply(operator.sub, *sides), lambda n: int(n) * step)
+    return _casts.with_null(plan, found, pd.NaT)
 
 
 def _has_periods(operand: Any) -> bool:
