@@ -10,7 +10,7 @@ import numpy as np
 import pandas
 import pytest
 import tamis.frame
-from parity import MIXED, assert_same, call, cases, each
+from parity import MIXED, assert_same, call, cases, each, put
 
 Point = collections.namedtuple("Point", "x y")
 RECORDS = [{"a": 1, "b": "x"}, {"c": 2.5, "a": 2}, {"a": 3, "b": None, "d": True}]
@@ -62,6 +62,8 @@ test_of_objects = cases(
         lambda pd: pd.DataFrame(columns=["a", "b"]),
         lambda pd: pd.DataFrame(index=["x"], columns=["a"]),
         lambda pd: pd.DataFrame({"a": [], "b": []}),
+        lambda pd: put(pd.DataFrame(columns=["a", "b"]), "a", [1, 2]),
+        lambda pd: put(put(put(pd.DataFrame(), "n", 1), "s", "x"), "b", [1, 2]),
         lambda pd: pd.DataFrame([], columns=["a"]),
         lambda pd: pd.DataFrame([pd.Series({"a": 1}, name="x"), pd.Series({"b": 2}, name="y")]),
         lambda pd: pd.DataFrame.from_dict({"x": [1, 2], "y": [3, 4]}, "index", columns=["a", "b"]),

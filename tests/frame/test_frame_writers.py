@@ -168,6 +168,8 @@ def test_several_sheets(tmp_path):
         with library.ExcelWriter(tmp_path / f"{library.__name__}.xlsx") as writer:
             frame.to_excel(writer, sheet_name="one")
             frame.f.to_excel(writer, sheet_name="two")
+            frame.describe().to_excel(writer, sheet_name="two", startcol=3)
+            levels(MIXED).to_excel(writer, sheet_name="pandas' own")
             frame.k.to_excel(writer, sheet_name="one", startcol=4, index=False)
     assert cells(tmp_path / "tamis.frame.xlsx") == cells(tmp_path / "pandas.xlsx")
 

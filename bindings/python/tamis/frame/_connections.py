@@ -70,7 +70,12 @@ def queried(con: Any, sql: Any, params: Any) -> Iterator[tuple[list[str], Any]]:
         connection = _connected(con, stack) if isinstance(con, str) else con
         cursor = connection.cursor()
         stack.callback(_close, cursor)
-        cursor.execute(sql, *bound)
+        try:
+            cursor.execute(sql, *bound)
+        except Exception as cause:
+            from pandas.errors import DatabaseError
+
+            raise DatabaseError(f"the query failed: {cause}") from cause
         if cursor.description is None:
             raise TypeError("the statement gives no rows")
         yield [column[0] for column in cursor.description], cursor

@@ -12,9 +12,9 @@ import operator
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
-from tamis.frame import _align, _axes, _in_memory, combine, readers
+from tamis.frame import _align, _axes, _in_memory, _kinds, combine, readers
 from tamis.frame._arguments import is_list_like
-from tamis.frame._plan import OBJECT, Column, Plan
+from tamis.frame._plan import MIXED, OBJECT, Column, Plan
 from tamis.frame._wrapping import as_frame, as_series, default_session, is_lazy, lazy
 
 _PLAIN_SCALARS = (bool, int, float, str)
@@ -86,11 +86,20 @@ def with_first_rows(plan: Plan, key: Any, value: Any) -> Plan:
     given = key if is_list_like(key) else [key]
     if len(given) != len(made.columns):
         raise ValueError("Columns must be same length as key")
-    nulls = [made.literal(None).named(one.label) for one in plan.columns]
+    nulls = [_gaps(made, one).named(one.label) for one in plan.columns]
     result = made.replace(columns=nulls, column_names=plan.column_names)
     for label, column in zip(given, made.columns, strict=True):
         result = result.assigned(column.named(label))
     return result
+
+
+def _gaps(plan: Plan, like: Column | None = None) -> Column:
+    """A null in every row, in the dtype that pandas gives a column that gains only those."""
+    kind = "null" if like is None or like.dtype in (OBJECT, MIXED) else _kinds.guessed_kind(like)
+    if like is None or like.type is None or kind in ("null", "bool"):
+        return plan.literal(math.nan)._replace(dtype=OBJECT)
+    own = float if kind == "int" and like.dtype is None else like.type
+    return plan.apply(lambda x: x.cast(own), None)._replace(dtype=like.dtype)
 
 
 def _of_lazy(data: Any, index: Any, columns: Any) -> Plan:
@@ -132,7 +141,7 @@ def _of_lazy_columns(data: Mapping[Any, Any], index: Any, header: Any) -> Plan:
         if label in found:
             return found[label].named(label)
         if label not in data:
-            return plan.literal(math.nan)._replace(label=label, dtype=OBJECT)
+            return _gaps(plan).named(label)
         given = data[label]
         return _align.column(plan, list(given) if isinstance(given, tuple) else given).named(label)
 

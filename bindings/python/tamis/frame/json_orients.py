@@ -74,9 +74,14 @@ class Grid:
 
     def with_converted_axes(self) -> Grid:
         """JSON's keys are text, so labels that all spell numbers become those."""
-        index = None if self.index is None else _as_numbers(self.index)
+        index = None if self.index is None else as_numbers(self.index)
         is_numbered = index == list(range(len(self.rows)))
-        return Grid(_as_numbers(self.columns), self.rows, None if is_numbered else index)
+        return Grid(as_numbers(self.columns), self.rows, None if is_numbered else index)
+
+    def with_several_types(self) -> list[int]:
+        """The places of the columns that mix text, numbers, booleans, lists or objects."""
+        kinds = (set(map(type, one)) - {type(None)} for one in itertools.zip_longest(*self.rows))
+        return [at for at, own in enumerate(kinds) if len(own) > 1 and own != {int, float}]
 
     def as_lines(self) -> bytes:
         """JSON Lines, whose keys are the text of the columns' labels."""
@@ -90,7 +95,7 @@ class Grid:
         return "".join(json.dumps(record) + "\n" for record in records).encode()
 
 
-def _as_numbers(labels: Sequence[Hashable]) -> list[Any]:
+def as_numbers(labels: Sequence[Hashable]) -> list[Any]:
     texts = [label for label in labels if isinstance(label, str)]
     if len(texts) == len(labels):
         if all(map(_INTEGER.fullmatch, texts)):
@@ -169,14 +174,19 @@ def _of_object(document: dict[str, Any], by_row: bool) -> Grid | None:
         if by_row:
             return Grid(inner, [list(map(member.get, inner)) for member in members], outer)
         return Grid(outer, rows, inner)
-    if not all(isinstance(member, list) for member in members):
+    lengths = {len(member) for member in members if isinstance(member, list)}
+    if any(isinstance(member, dict) for member in members):
         return None
     if by_row:
-        return Grid(range(max(map(len, members))), members, outer)
-    holds_records = any(isinstance(item, dict) for member in members for item in member)
-    if holds_records or len(set(map(len, members))) > 1:
+        if lengths and not all(isinstance(member, list) for member in members):
+            return None
+        rows = members if lengths else [[member] for member in members]
+        return Grid(range(max(map(len, rows))), rows, outer)
+    if len(lengths) != 1:
         return None
-    return Grid(outer, list(zip(*members, strict=True)))
+    # A plain value stands in every row.
+    columns = (one if isinstance(one, list) else [one] * max(lengths) for one in members)
+    return Grid(outer, list(zip(*columns, strict=True)))
 
 
 def read_grid(files: Files, orient: str | None, encoding: str | None) -> Grid | None:
@@ -199,7 +209,7 @@ def read_grid(files: Files, orient: str | None, encoding: str | None) -> Grid | 
         if len(names) > 1:
             unsupported("read_json of several files that are not records", _AS_RECORDS)
         return grid
-    # pandas would spread an object with both plain and nested members over many rows.
+    # pandas would spread the keys of a nested object over many rows.
     is_nested = isinstance(document, dict) and any(
         isinstance(member, list | dict) for member in document.values()
     )

@@ -45,7 +45,7 @@ def to_names(labels: Iterable[Any], pipeline: Pipeline) -> list[str]:
         return labels
     names = names_of(pipeline)
     for label in labels:
-        if not isinstance(label, str) and not 0 <= label < len(names):
+        if not isinstance(label, str) and not -len(names) <= label < len(names):
             raise ValueError(f"there is no column {label}: the input has {len(names)}")
     return [label if isinstance(label, str) else names[label] for label in labels]
 

@@ -42,9 +42,13 @@ class Document:
 
     def __init__(self, plan: Plan, is_series: bool, style: Style) -> None:
         self._plan, self._is_series, self._style = plan, is_series, style
+        if any(one.categories and one.categories.shown.dtype == "interval" for one in plan.columns):
+            unsupported("to_json of intervals", "convert them with astype(str)")
         self._columns = cells.as_pandas_holds(plan, plan.columns)
 
     def template(self, orient: str, has_index: bool, lines: bool) -> Template:
+        if not self._columns and orient in ("columns", "index", "records"):
+            return Template([Section("" if lines else "[]" if orient == "records" else "{}", ())])
         if lines:
             flat = Document(self._plan, self._is_series, self._style._replace(indent=0))
             slots, end = (flat if self._style.indent else self)._row(1, is_object=True)
@@ -95,8 +99,6 @@ class Document:
 
     def _by_column(self) -> Template:
         key, names = self._key("columns"), self._names()
-        if not names:
-            return Template([Section("{}", ())])
         sections = [
             self._section(
                 (self._closing("},", 1) if at else "{") + f"{self._new_line(1)}{name}:{{",

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import datetime
+import io
 import itertools
 import numbers
 import os
+import zipfile
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from tamis import _native
-from tamis.frame import _kinds, _objects, _run
+from tamis.frame import _in_memory, _kinds, _objects, _run
 from tamis.frame._arguments import check_choice, refuse, unsupported
 from tamis.frame._constants import python_scalar
 from tamis.frame._plan import Column, Plan
+from tamis.frame._wrapping import default_session
 from tamis.frame._writing import cells, csv_text
 from tamis.frame._writing.templates import write_columns
 from tamis.pipeline import RunOptions, running
@@ -73,6 +76,33 @@ class ExcelWriter:
         )
         self._book: _native.Workbook | None = _native.Workbook()
         self._is_empty, self._has_failed = True, False
+        self._received = bytearray()
+
+    def write(self, data: bytes) -> int:
+        """For the `to_excel` of pandas' own objects, as from `head`, to which this is a file."""
+        self._received += data
+        return len(data)
+
+    def flush(self) -> None:
+        """Adds the cells of the workbook that pandas has written, once that is complete."""
+        if not zipfile.is_zipfile(received := io.BytesIO(self._received)):
+            return
+        import openpyxl  # type: ignore[import-untyped]
+
+        self._received.clear()
+        nothing = _in_memory.of_lists(default_session(), [[]])
+        for sheet in openpyxl.load_workbook(received):
+            if any(cell.fill.fill_type or cell.font.b for row in sheet for cell in row):
+                self._has_failed = True
+                unsupported("styles in this ExcelWriter", "use that of pandas")
+            ranges = (one.bounds for one in sheet.merged_cells.ranges)
+            placement = {
+                "sheet": sheet.title,
+                "heading": list(map(_row_of, sheet.values)),
+                "merged": [(b - 1, a - 1, d - 1, c - 1) for a, b, c, d in ranges],
+                "frozen": sheet.freeze_panes and _corner_of(sheet[sheet.freeze_panes]),
+            }
+            self._add(nothing, [nothing.columns[0]] * sheet.max_column, placement, {})
 
     def __getattr__(self, name: str) -> Any:
         if name in ("book", "sheets"):
@@ -163,6 +193,10 @@ def write(
         for layer in others:
             writer._add(plan, [layer], over, options)
     return None if writer is target else writer.close()
+
+
+def _corner_of(cell: Any) -> tuple[int, int]:
+    return cell.row - 1, cell.column - 1
 
 
 def _heading(grid: cells.Grid) -> list[list[Any]]:

@@ -11,7 +11,9 @@ from tamis.file_sources import CSVSource, ExcelSource, FileSource
 from tamis.frame import _columns, _dtypes, _run, text_columns
 from tamis.frame._arguments import as_items, check_choice
 from tamis.frame._chunks import ChunkReader
+from tamis.frame._constants import narrowest, python_scalar
 from tamis.frame._hints import for_frames
+from tamis.frame._plan import OBJECT
 from tamis.frame._wrapping import as_frame
 from tamis.frame.input_files import Files, check_partitions
 from tamis.frame.readers import Names, arranged, scanned
@@ -75,6 +77,11 @@ def given_only(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+def as_count(given: Any) -> Any:
+    """A whole number of numpy, or one such as 1e6, as Python's integer. Anything else stays."""
+    return narrowest(python_scalar(given))
+
+
 def check_compression(compression: Any) -> None:
     """A source tells the compression from the first bytes, whatever is said of it."""
     method = compression.get("method") if isinstance(compression, Mapping) else compression
@@ -103,6 +110,7 @@ def find_header(
     rows_above: Callable[[int, int], int],
 ) -> None:
     """Sets a source's `header` and `skip_rows` from pandas' `header` and `skiprows`."""
+    header = as_count(header)
     check_count("skiprows", skiprows)
     one_of(options, "skip_rows", "skiprows", skiprows)
     if header == "infer":
@@ -144,8 +152,9 @@ def _is_only_a_header(files: Files, plan: Plan, options: Mapping[str, Any]) -> b
     return lines <= (options.get("skip_rows") or 0) and not _run.count(plan.slice(0, 1))
 
 
-def _unless_unnamed(level: Column) -> Column:
-    """A blank header over the index is what pandas writes for one without a name."""
+def _as_level(level: Column) -> Column:
+    level = level._replace(dtype=None) if level.dtype == OBJECT else level
+    # A blank header over the index is what pandas writes for one without a name.
     return level.named(None) if re.fullmatch(r"Unnamed: \d+", str(level.label)) else level
 
 
@@ -211,9 +220,16 @@ class _Naming:
 
 def _dtypes_by_name(dtype: Any, source: FileSource, naming: _Naming) -> dict[str, Any]:
     if not isinstance(dtype, Mapping):
-        return {} if dtype is None else dict.fromkeys(names_of(source), dtype)
-    usual = getattr(dtype, "default_factory", None)
-    return (dict.fromkeys(names_of(source), usual()) if usual else {}) | naming.by_name(dtype)
+        found = {} if dtype is None else dict.fromkeys(names_of(source), dtype)
+    else:
+        usual = getattr(dtype, "default_factory", None)
+        found = (dict.fromkeys(names_of(source), usual()) if usual else {}) | naming.by_name(dtype)
+    # pandas has objects for numpy's text.
+    is_numpy_text = ("unicode", "str_", "U").__contains__
+    return {
+        name: object if is_numpy_text(getattr(to, "__name__", str(to))) else to
+        for name, to in found.items()
+    }
 
 
 def _dates(
@@ -252,6 +268,7 @@ def read(
     finish: Callable[[Plan], Plan] = lambda plan: plan,
 ) -> DataFrame:
     """`finish` is for what one format does to the columns, under the names of the source."""
+    layout = layout._replace(nrows=as_count(layout.nrows))
     check_count("nrows", layout.nrows)
     if not values.na_filter:
         values = values._replace(na_values=None, keep_default_na=False)
@@ -294,7 +311,7 @@ def read(
         plan = plan.replace(columns=labelled)
     frame = arranged(as_frame(plan), list(map(naming.label, index)), layout.order_by)
     if frame._plan.index:
-        frame._plan = frame._plan.replace(index=list(map(_unless_unnamed, frame._plan.index)))
+        frame._plan = frame._plan.replace(index=list(map(_as_level, frame._plan.index)))
     return frame
 
 

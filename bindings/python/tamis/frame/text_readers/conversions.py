@@ -29,14 +29,12 @@ def with_booleans(
     yes = ["True", "TRUE", "true", *map(str, as_items(trues))]
     known = [*yes, "False", "FALSE", "false", *map(str, as_items(falses))]
     texts = [one for one in _kinds.columns_of_kinds(plan, "text").columns if one.label not in but]
-    whole = plan.group()
-    tests = [plan.apply(lambda x: x.is_null() | x.isin(known), one) for one in texts]
-    answers = _run.scalars(whole, [whole.aggregate("all", test) for test in tests])
-    for column, is_boolean in zip(texts, answers, strict=True):
-        if is_boolean:
-            plan = plan.assigned(
-                plan.apply(lambda x: when(x.is_not_null()).then(x.isin(yes)), column)
-            )
+    firsts = _run.table(plan.slice(0, 1), texts).columns if texts else []
+    for column, first in zip(texts, firsts, strict=True):
+        others = plan.where(lambda x: x.is_not_null() & ~x.isin(known), column).slice(0, 1)
+        if set(first.drop_null().to_pylist()) <= set(known) and not _run.count(others):
+            flags = plan.apply(lambda x: when(x.is_not_null()).then(x.isin(yes)), column)
+            plan = plan.assigned(flags)
     return plan
 
 

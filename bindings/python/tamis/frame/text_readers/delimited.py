@@ -110,6 +110,7 @@ def read_csv(
     if options.get("delimiter") == " " and skipinitialspace:
         options |= {"delimiter": "whitespace", "skipinitialspace": False}
 
+    skiprows = common.as_count(skiprows)
     skiprows = skiprows if isinstance(skiprows, int | None) or callable(skiprows) else set(skiprows)
     skipped, is_skipped = common.first_rows_skipped(skiprows), None
     if skipped is None and skiprows is not None:
@@ -201,30 +202,35 @@ def _with_unnamed_index(
 ) -> common.Layout:
     """Where every row has more values than there are names, the first ones are its labels."""
     has_header, names = options["header"], options["names"]
-    if not isinstance(has_header, bool) or has_header == (names is not None):
+    if not isinstance(has_header, bool) or not (has_header or names):
         return layout
     if layout.usecols is not None or layout.index_col is False or options.get("escapechar"):
         return layout
     lines = _filled_lines(files, options.get("comment"), options.get("skip_rows") or 0)
-    # The last of many lines may be cut.
-    rows = _fields(list(lines.values())[: 6 if len(lines) > 6 else None], options)
-    if has_header and rows:
+    rows = _fields(list(lines.values())[:6], options)
+    is_named_by_header = names is None
+    if is_named_by_header and rows:
         names, *rows = rows
     widths = set(map(len, rows))
     if len(widths) != 1 or (extra := widths.pop() - len(names)) <= 0:
         return layout
     if not any(row[-1] for row in rows) or options.get("comment") or options["skipinitialspace"]:
         return layout
-    if has_header:
+    if is_named_by_header:
         # A title with a delimiter in it, above the true header, looks much the same.
         has_numbers = any(re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", one) for one in rows[0][1:])
-        if extra > 1 or len(names) < 2 or not has_numbers or not files.head().isascii():
+        if extra > 1 or len(names) < 2 or not has_numbers or not _is_plain(lines, options):
             return layout
         options |= {"header": False, "skip_rows": next(iter(lines)) + 1}
     levels = [f"Unnamed: {number}" for number in range(extra)]
     options["names"] = [*levels, *names]
     is_free = layout.index_col is None and layout.index_names is None
     return layout._replace(index_col=levels) if is_free else layout
+
+
+def _is_plain(lines: Mapping[int, bytes], options: Mapping[str, Any]) -> bool:
+    """Whether the names in the first line can be taken as they were decoded here."""
+    return options.get("encoding") in (None, "utf-8") or next(iter(lines.values())).isascii()
 
 
 def _warn_of_long_rows(files: Files, options: Mapping[str, Any]) -> None:

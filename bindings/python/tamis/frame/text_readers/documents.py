@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from tamis.file_sources import JSONSource, XMLSource
-from tamis.frame import json_orients
+from tamis.frame import _align, _columns, _kinds, json_orients
 from tamis.frame._arguments import as_items, check_choice, refuse, unsupported
+from tamis.frame._plan import Column, Plan, labels
 from tamis.frame._wrapping import as_frame, as_series
 from tamis.frame.input_files import Files, Readable
 from tamis.frame.pandas_metadata import with_row_labels
@@ -96,9 +97,9 @@ def read_json(
     elif found := json_orients.read_grid(files, orient, encoding):
         return _read_grid(found, convert_axes is not False, options, values, layout, inference)
     finish = functools.partial(inference.applied, dtype)
-    return common.in_chunks(
-        common.read(files, JSONSource, options, values, layout, finish), chunksize
-    )
+    frame = common.read(files, JSONSource, options, values, layout, finish)
+    frame = frame if convert_axes is False else _with_numbers_as_labels(frame)
+    return common.in_chunks(frame, chunksize)
 
 
 def _read_grid(
@@ -140,9 +141,29 @@ def _read_grid(
         (plan.key(str(label)) if grid.rows else plan.literal(gap)).named(label)
         for label in grid.columns
     )
+    plan = _with_objects(plan, grid) if dtype is None else plan
     frame = as_frame(with_row_labels(plan, [level.named(None) for level in levels]))
     frame = grid.schema.applied(frame) if grid.schema else frame
     return arranged(frame, layout.index_names, layout.order_by)
+
+
+def _with_objects(plan: Plan, grid: json_orients.Grid) -> Plan:
+    """A source makes text of a column that has values of several types."""
+    columns = list(plan.columns)
+    for at in grid.with_several_types():
+        if _kinds.guessed_kind(columns[at]) == "text":
+            values = [row[at] if at < len(row) else None for row in grid.rows]
+            columns[at] = _align.positional_column(plan, values).named(columns[at].label)
+    return plan.with_columns(columns)
+
+
+def _with_numbers_as_labels(frame: DataFrame) -> DataFrame:
+    """The keys of JSON are text, so pandas makes numbers of them if they all spell one."""
+    known = labels(_columns.known(frame._plan.columns))
+    if not known or json_orients.as_numbers(known) == known:
+        return frame
+    found = json_orients.as_numbers(labels(frame._plan.columns))
+    return as_frame(frame._plan.with_columns(map(Column.named, frame._plan.columns, found)))
 
 
 def read_xml(

@@ -124,7 +124,7 @@ def read_excel(
         raise ValueError("give sheet_name= or sheet=, not both")
     options |= {"names": names, **common.given_only(decimal=decimal)}
     common.one_of(options, "skip_footer", "skipfooter", skipfooter)
-    above, below = _around_header(skiprows, header)
+    above, below = _around_header(common.as_count(skiprows), header)
     common.find_header(header, above, options, lambda row, skipped: row + skipped)
     layout = common.Layout(usecols, nrows, index_col, index, order_by, session)
     layout = common.with_names(layout, names, options)
