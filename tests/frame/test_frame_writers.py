@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import sys
+import tempfile
 import zipfile
 
 import numpy as np
@@ -132,6 +133,14 @@ def test_compression_that_is_asked_for(tmp_path):
 def test_a_file_of_text(capsys):
     pd.from_pandas(MIXED).to_csv(sys.stdout)
     assert capsys.readouterr().out == MIXED.to_csv()
+
+
+@pytest.mark.parametrize("mode", ["w+", "w+b"])
+def test_a_wrapped_file_object(mode):
+    with tempfile.NamedTemporaryFile(mode) as file:
+        pd.from_pandas(MIXED).k.to_csv(file)
+        file.seek(0)
+        assert_same(pd.read_csv(file, index_col=0), MIXED[["k"]])
 
 
 def cells(file):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 from collections.abc import Callable, Iterator, Mapping
 from typing import IO, Any, cast
@@ -22,6 +23,17 @@ Readable = Inputs | IO[str]
 _PIECE = 1 << 20
 #: The formats of the readers that are not named after theirs.
 _FORMATS = {"read_feather": "arrow", "read_fwf": "csv"}
+
+
+def is_text_file(given: Any) -> bool:
+    """Whether it is a file object of text, or a wrapper of one as `tempfile` and `codecs` make."""
+    if isinstance(given, io.IOBase) or not (hasattr(given, "read") or hasattr(given, "write")):
+        return isinstance(given, io.TextIOBase)
+    if isinstance(given, codecs.StreamReader | codecs.StreamWriter | codecs.StreamReaderWriter):
+        return True
+    # A response of HTTP has an encoding too, but gives bytes.
+    is_stream = hasattr(given, "encoding") and hasattr(given, "write")
+    return is_stream and "b" not in str(getattr(given, "mode", ""))
 
 
 def pinned(pipeline: Pipeline) -> Pipeline:
@@ -50,9 +62,9 @@ class Files:
         self, inputs: Readable, reader: str, storage_options: StorageOptions = None
     ) -> None:
         #: Whether it was a file object of text, whose bytes are now UTF-8.
-        self.was_text = isinstance(inputs, io.TextIOBase)
-        if isinstance(inputs, io.TextIOBase):
-            inputs = inputs.read().encode()
+        self.was_text = is_text_file(inputs)
+        if self.was_text:
+            inputs = cast("IO[str]", inputs).read().encode()
         files = _native.Input(input_items(cast("Inputs", inputs)), store_options(storage_options))
         self._reader = reader
         #: Everything here shares these files, and what a pipe has given.

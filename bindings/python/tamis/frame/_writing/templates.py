@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from tamis.frame import _run, _source
 from tamis.frame._arguments import check_choice, unsupported
 from tamis.frame._plan import Column, Plan, values
+from tamis.frame.input_files import is_text_file
 from tamis.pipeline import RunOptions
 from tamis.sinks import FileSink, Sink, StorageOptions
 from tamis.source import IterSource
@@ -127,15 +128,6 @@ def _write_zipped(to: Destination, fill: Callable[[Any], object]) -> None:
     write_bytes(packed.getvalue(), to._replace(compression=None))
 
 
-def _takes_text(file: Any) -> bool:
-    if isinstance(file, io.IOBase):
-        return isinstance(file, io.TextIOBase)
-    is_file = hasattr(file, "write")
-    return isinstance(file, codecs.StreamWriter | codecs.StreamReaderWriter) or (
-        is_file and "b" not in str(getattr(file, "mode", "" if hasattr(file, "encoding") else "b"))
-    )
-
-
 def _encoder(encoding: str, errors: str) -> tuple[bytes, Callable[[str], bytes]]:
     """Any byte order mark, and what encodes a piece without one."""
     mark = "".encode(encoding)
@@ -146,7 +138,7 @@ def write(plan: Plan, template: Template, to: Destination, options: RunOptions) 
     """Gives the text if there is no target."""
     mode = to.mode.rstrip("+tb")
     check_choice("mode", mode, "w", "a", "x")
-    is_text = to.target is None or _takes_text(to.target)
+    is_text = to.target is None or is_text_file(to.target)
     extension = None if is_text else _compression(to)[0]
     encoding = "utf-8" if is_text else codecs.lookup(to.encoding or "utf-8").name
     mark, encode = _encoder(encoding, to.errors)
