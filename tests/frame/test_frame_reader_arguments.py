@@ -182,6 +182,13 @@ def test_read_excel(options):
     same("read_excel", workbook(years=YEARS), **options)
 
 
+@pytest.mark.parametrize("options", [{}, {"header": None}, {"nrows": 2}, {"dtype": {"x": str}}])
+def test_cells_of_several_types(options):
+    mixed = [1, "a", 2.5, "NA", None, True, datetime.datetime(2024, 1, 31), datetime.time(9), "7"]
+    rows = [["x", "y"], *([cell, "text"] for cell in mixed[: 5 if "dtype" in options else None])]
+    same("read_excel", workbook(mixed=rows), **options)
+
+
 def test_an_excel_file():
     days = [["k", datetime.datetime(2024, 1, 31)], ["a", 1]]
     data = workbook(years=YEARS, days=days)

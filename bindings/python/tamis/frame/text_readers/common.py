@@ -18,7 +18,7 @@ from tamis.frame._wrapping import as_frame
 from tamis.frame.input_files import Files, check_partitions
 from tamis.frame.readers import Names, arranged, scanned
 from tamis.frame.text_columns import names_of, to_names
-from tamis.frame.text_readers import conversions
+from tamis.frame.text_readers import cell_types, conversions
 from tamis.pipeline import Pipeline
 
 if TYPE_CHECKING:
@@ -158,10 +158,12 @@ def _as_level(level: Column) -> Column:
     return level.named(None) if re.fullmatch(r"Unnamed: \d+", str(level.label)) else level
 
 
-def _source(
+def source_of(
     files: Files, kind: type[FileSource], options: dict[str, Any], values: Values
 ) -> FileSource:
-    own = {"skip_long_rows": options.pop("skip_long_rows", False)}
+    options = dict(options)
+    # These are for frames, and the sources' constructors do not have them.
+    own = {name: options.pop(name, None) for name in ("skip_long_rows", "kept_sheets")}
     if values.na_values is not None and not isinstance(values.na_values, Mapping):
         one_of(options, "null_values", "na_values", text_columns.null_values(values.na_values))
     if kind is ExcelSource and values.keep_default_na:
@@ -272,7 +274,7 @@ def read(
     check_count("nrows", layout.nrows)
     if not values.na_filter:
         values = values._replace(na_values=None, keep_default_na=False)
-    source = _source(files, kind, options, values)
+    source = source_of(files, kind, options, values)
     naming, index = _Naming(source, layout), as_items(layout.index_names)
     if layout.index_col is not None and layout.index_col is not False:
         if layout.index_names is not None:
@@ -303,6 +305,8 @@ def read(
     if values.true_values or values.false_values:
         words = values.true_values, values.false_values
         plan = conversions.with_booleans(plan, *words, but={*dtypes, *converters})
+    if kind is ExcelSource:
+        plan = cell_types.with_objects(plan, source, but={*dtypes, *converters})
     if converters:
         plan = conversions.converted(plan, source, converters, layout.nrows)
     plan = finish(_in_dtypes(plan, dtypes))

@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
-import datetime
 import functools
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tamis.errors import TamisError
+from tamis import _native
 from tamis.file_sources import ExcelSource, Inputs
 from tamis.frame._arguments import as_items, check_choice, refuse, unsupported
-from tamis.frame._constants import narrowest
 from tamis.frame.input_files import Files
 from tamis.frame.readers import Names
 from tamis.frame.text_columns import names_of
-from tamis.frame.text_readers import common
+from tamis.frame.text_readers import cell_types, common
 from tamis.frame.text_readers.common import Converters, Header, Labels, Skiprows, Usecols
 from tamis.sinks import StorageOptions
-from tamis.stages import Limit
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -29,8 +25,6 @@ if TYPE_CHECKING:
 
 Sheets = str | int | Sequence[str | int] | None
 _ENGINES = (None, "openpyxl", "calamine", "xlrd", "odf", "pyxlsb")
-#: The text of a cell that may hold a number or a date.
-_VALUE = re.compile(r"-?\d[-\d.:T ]*")
 
 
 class _FirstSheet(int):
@@ -135,10 +129,12 @@ def read_excel(
 
     def read(sheet: str | int) -> DataFrame:
         own = {"sheet": None if sheet is FIRST_SHEET else sheet, **options}
-        labels = layout.labels if names is not None else _typed_labels(files, own)
+        own["kept_sheets"] = _native.KeptSheets()
+        source = common.source_of(files, ExcelSource, own, values)
+        labels = layout.labels if names is not None else cell_types.typed_labels(source)
         if below:
-            found = names_of(files.source(ExcelSource, own))
-            own |= {"names": found, "header": False, "skip_rows": own["skip_rows"] + 1 + below}
+            skipped = own["skip_rows"] + 1 + below
+            own |= {"names": names_of(source), "header": False, "skip_rows": skipped}
         frame = common.read(files, ExcelSource, own, values, layout._replace(labels=labels))
         return _with_labels_filled(frame) if len(as_items(index_col)) > 1 else frame
 
@@ -177,28 +173,6 @@ def _around_header(skiprows: Skiprows, header: Header) -> tuple[int | None, int]
             "filter the rows out with iloc",
         )
     return above, len(below)
-
-
-def _typed_labels(files: Files, options: Mapping[str, Any]) -> dict[str, Hashable]:
-    """The cells of the header that hold a number or a date, by the text that a source gives."""
-    found: dict[str, Hashable] = {}
-    if options["header"] is not True:
-        return found
-    # A fault of the sheet is for the reader itself to report.
-    with contextlib.suppress(TamisError):
-        source = files.source(ExcelSource, options)._with_options(infer_like_pandas=True)
-        if any(map(_VALUE.fullmatch, names := names_of(source))):
-            above = options.get("skip_rows") or 0
-            cells = source._with_options(
-                header=False, skip_rows=above, infer_types=False, infer_like_pandas=False
-            )
-            [row] = (cells | Limit(1)).collect(progress=False)
-            for name, value in zip(names, map(narrowest, row.values()), strict=False):
-                if type(value) is datetime.date:
-                    value = datetime.datetime.combine(value, datetime.time())
-                if isinstance(value, int | float | datetime.date) and name[:10] == str(value)[:10]:
-                    found[name] = value
-    return found
 
 
 def _with_labels_filled(frame: DataFrame) -> DataFrame:
