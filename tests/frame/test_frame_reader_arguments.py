@@ -67,6 +67,11 @@ def test_read_csv(text, options):
     same("read_csv", text, **options)
 
 
+def test_rows_are_skipped_throughout_a_long_file():
+    text = "n,s\n" + "".join(f'{n},"a\nb"\n' for n in range(200_000))
+    same("read_csv", text, skiprows=[1, 120_000])
+
+
 def test_read_table():
     same("read_table", "a,b\tc\n1,2\t3\n")
     same("read_table", "1|x\n", sep="|", header=None)

@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, ParamSpec
 
 from tamis.file_sources import CSVSource
-from tamis.frame._arguments import as_items, check_choice, refuse
+from tamis.frame._arguments import check_choice, refuse
 from tamis.frame.input_files import Files, Readable
 from tamis.frame.readers import Names
 from tamis.frame.text_readers import common, rewriting
@@ -112,13 +112,12 @@ def read_csv(
 
     skiprows = common.as_count(skiprows)
     skiprows = skiprows if isinstance(skiprows, int | None) or callable(skiprows) else set(skiprows)
-    skipped, is_skipped = common.first_rows_skipped(skiprows), None
-    if skipped is None and skiprows is not None:
-        skipped = 0
-        is_skipped = skiprows if callable(skiprows) else set(as_items(skiprows)).__contains__
+    skipped, elsewhere = common.first_rows_skipped(skiprows), None
+    if skipped is None and not isinstance(skiprows, int | None):
+        skipped, elsewhere = 0, skiprows
     files = Files(filepath_or_buffer, "read_csv", storage_options)
     files = rewriting.rewritten(
-        files, options, is_skipped, skip_blank_lines, lineterminator, encoding_errors or "strict"
+        files, options, elsewhere, skip_blank_lines, lineterminator, encoding_errors or "strict"
     )
     options["names"] = names
     common.find_header(header, skipped, options, functools.partial(_lines_above, files, comment))

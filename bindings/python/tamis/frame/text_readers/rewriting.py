@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, cast
 
 from tamis.errors import PlanError
@@ -21,13 +21,15 @@ class Stream:
     """Pieces of text as a binary file object."""
 
     def __init__(self, pieces: Iterable[bytes], name: str) -> None:
-        self._pieces, self._waiting = filter(None, pieces), memoryview(b"")
+        self._pieces, self._waiting = iter(pieces), bytearray()
         self.name = name
 
     def read(self, size: int) -> bytes:
-        waiting = self._waiting or memoryview(next(self._pieces, b""))
-        self._waiting = waiting[size:]
-        return bytes(waiting[:size])
+        while len(self._waiting) < size and (piece := next(self._pieces, None)) is not None:
+            self._waiting += piece
+        taken = bytes(self._waiting[:size])
+        del self._waiting[:size]
+        return taken
 
     def as_input(self) -> Inputs:
         return cast("Inputs", self)
@@ -104,6 +106,25 @@ def _in_pieces(rows: Iterator[bytes]) -> Iterator[bytes]:
     return iter(lambda: b"".join(itertools.islice(rows, 4096)), b"")
 
 
+def _without_rows(
+    text: Callable[[], Iterator[bytes]],
+    skiprows: Callable[[int], object] | Collection[int],
+    syntax: dict[str, Any],
+) -> Iterator[bytes]:
+    rows = enumerate(_rows(text(), syntax))
+    if callable(skiprows):
+        yield from _in_pieces(row for number, row in rows if not skiprows(number))
+        return
+    passed = 0
+    for number, row in itertools.islice(rows, max(*skiprows, 0) + 1):
+        passed += len(row)
+        yield b"" if number in skiprows else row
+    # What follows the last of them need not be split into rows.
+    for piece in text():
+        yield piece[max(passed, 0) :]
+        passed -= len(piece)
+
+
 def _with_blanks_as_rows(rows: Iterable[bytes], quotechar: str | None) -> Iterator[bytes]:
     """A row of one empty value is padded with nulls, where a blank line is skipped."""
     if quotechar is None:
@@ -115,7 +136,7 @@ def _with_blanks_as_rows(rows: Iterable[bytes], quotechar: str | None) -> Iterat
 def rewritten(
     files: Files,
     options: dict[str, Any],
-    is_skipped: Callable[[int], object] | None,
+    skiprows: Callable[[int], object] | Collection[int] | None,
     skip_blank_lines: bool,
     lineterminator: str | None,
     encoding_errors: str,
@@ -125,20 +146,21 @@ def rewritten(
     if lineterminator is not None:
         _require_line_end(files, lineterminator, encoding)
     is_decoded = encoding_errors != "strict" or not _is_read_as_python_does(files, encoding)
-    if not is_decoded and is_skipped is None and skip_blank_lines:
+    if not is_decoded and skiprows is None and skip_blank_lines:
         return files
     name, *others = files.names()
     if others:
         unsupported("reading several files with these arguments", "read each, and concat them")
-    pieces = _decoded(files, encoding, encoding_errors) if is_decoded else files.pieces(encoding)
-    if is_skipped is not None or not skip_blank_lines:
-        rows = _rows(pieces, dict(options))
-        if is_skipped is not None:
-            rows = (row for number, row in enumerate(rows) if not is_skipped(number))
-            name += " without its skiprows"
-        if not skip_blank_lines:
-            rows = _with_blanks_as_rows(rows, options.get("quotechar", '"'))
-            options.setdefault("skip_footer", 0)
-        pieces = _in_pieces(rows)
+    syntax = dict(options)
+
+    def text() -> Iterator[bytes]:
+        return _decoded(files, encoding, encoding_errors) if is_decoded else files.pieces(encoding)
+
+    pieces = text() if skiprows is None else _without_rows(text, skiprows, syntax)
+    name += "" if skiprows is None else " without its skiprows"
+    if not skip_blank_lines:
+        quotechar = options.get("quotechar", '"')
+        pieces = _in_pieces(_with_blanks_as_rows(_rows(pieces, syntax), quotechar))
+        options.setdefault("skip_footer", 0)
     options["encoding"] = None
     return Files(Stream(pieces, name).as_input(), "read_csv")
