@@ -11,7 +11,7 @@ from tamis.errors import PlanError
 from tamis.expr import Expr, col, when
 from tamis.file_sources import FileSource
 from tamis.frame import _columns, _kinds, _run
-from tamis.frame._arguments import as_items
+from tamis.frame._arguments import as_items, unsupported
 from tamis.frame._dates import parsed
 from tamis.pipeline import Pipeline
 from tamis.stages import CastTypes, FilterRows, Limit, SelectFields, Stage, WithFields
@@ -142,7 +142,9 @@ def _without(words: Iterable[str], name: str) -> Expr:
 
 
 def _as_dates(name: str, form: str | None) -> Expr:
-    spelling: dict[str, Any] = {} if form in (None, "ISO8601", "mixed") else {"date_format": form}
+    if form == "mixed":
+        unsupported('date_format="mixed" in a reader', "read the text, and call to_datetime")
+    spelling: dict[str, Any] = {} if form in (None, "ISO8601") else {"date_format": form}
     return parsed(_without(_NO_TIME, name), **spelling)
 
 
