@@ -493,6 +493,9 @@ class ArrowSource(FileSource):
             return super().__repr__()
         return f"ArrowSource(<{type(self._data).__name__}>)"
 
+    def _reads_once(self) -> bool:
+        return self._replay is not None
+
     def _reader(self) -> Any:
         return self._data if hasattr(self._data, "read_next_batch") else _arrow.reader(self._data)
 

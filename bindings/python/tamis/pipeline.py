@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from tamis.frame.session import Session
     from tamis.related import Tables
     from tamis.source import Source
+    from tamis.splitting import Map
 
 
 class RunOptions(TypedDict, total=False):
@@ -290,11 +292,37 @@ class Pipeline:
     ) -> Report:
         """Without a word in the log, for a write that is only a part of the user's run."""
         sink._check_distinct_from(options.get("rejects"))
+        self._check_ledger_of(sink)
         began, clock = time.time(), time.monotonic()
         with self._running(options) as run:
             (rows or self._to_native()).write(sink._to_native(), run)
             report = Report(**run.counts())._with_files_of(run)
             return report._timed(began, time.monotonic() - clock)
+
+    def _check_ledger_of(self, sink: Sink) -> None:
+        if self._source._is_part and sink._to_native().skips_loaded():
+            raise PlanError(
+                Phrase(Remedy("skip_loaded"), " notes whole files, which a part does not read"),
+                hint="write the whole pipeline",
+            )
+
+    def split(
+        self, n: int, *, map: Map = builtins.map, rejects: bool = False, threads: int | None = None
+    ) -> list[Pipeline]:
+        """Up to `n` picklable pipelines with one schema, whose rows in order are the whole.
+
+        Lines, row numbers and ids are those of the whole. What cannot be cut is one part.
+
+        Args:
+            map: Runs the tasks that read the input to find the cuts and the schema. It is called
+                as the builtin is, so a pool's or a cluster's will do.
+            rejects: True if the parts will be run with `rejects=`, so that a damaged file does
+                not keep the input whole.
+            threads: For each task; by default one for each core.
+        """
+        from tamis.splitting import Tasks, split
+
+        return split(self, n, Tasks(map, rejects, threads))
 
     def tables(self, name: str | None = None) -> Tables:
         """Each list as a table of its own, with keys. `name` is that of the root table.

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal
 
 from tamis import _arrow, _native
-from tamis.errors import TamisError, wrong_type
+from tamis.errors import PlanError, TamisError, wrong_type
 from tamis.pipeline import Pipeline, Report, RunOptions, logged_write
 from tamis.sinks import ParquetSink, RelatedTable, Sink, StorageOptions, related_tables
 from tamis.source import Source
@@ -29,6 +29,11 @@ class Tables(Mapping[str, Pipeline]):
     def __init__(self, pipeline: Pipeline, name: str | None) -> None:
         if name is not None and not (isinstance(name, str) and name):
             raise wrong_type('name= takes the root table\'s name, such as "orders"', name)
+        if pipeline._source._is_part:
+            raise PlanError(
+                "a part has no tables of its own, since their ids would start again in each",
+                hint="split each table of the whole, with tables()[name].split(n)",
+            )
         self._pipeline, self._name = pipeline, name
         self._kept: _native.Tables | None = None
 
@@ -65,10 +70,10 @@ class Tables(Mapping[str, Pipeline]):
                 names = list(self)
         if name not in names:
             raise KeyError(f"there is no table named {name!r}; the tables are {', '.join(names)}")
-        return _OneTable(self, name)
+        return OneTable(self, name)
 
     def get(self, name: str, default: Any = None) -> Any:
-        return _OneTable(self, name) if name in self else default
+        return OneTable(self, name) if name in self else default
 
     def __repr__(self) -> str:
         name = "" if self._name is None else f"name={self._name!r}"
@@ -126,7 +131,9 @@ class Tables(Mapping[str, Pipeline]):
         return self.write(sink, **options)
 
 
-class _OneTable(Source):
+class OneTable(Source):
+    """The rows of one of the tables, from a pass of their own."""
+
     def __init__(self, tables: Tables, name: str) -> None:
         self._tables, self._name = tables, name
 

@@ -43,6 +43,8 @@ class Source(Pipeline):
     _has_known_schema = False
     #: The pipeline or frame whose rows it passes on, if any.
     _wrapped: object = None
+    #: Whether it has been cut from a larger input.
+    _is_part = False
 
     def __init__(self) -> None:
         pass
@@ -79,10 +81,11 @@ class Source(Pipeline):
     def _paths(self) -> list[str]:
         return []
 
-    def _shards(self, most: int) -> AbstractContextManager[list[Source]]:
+    def _shards(self, most: int, lasting: bool) -> AbstractContextManager[list[Source]]:
         """Sources of consecutive parts of the rows, for one that is not cut natively.
 
         Inside the context they read one version of the input, or they or the context raise.
+        `lasting` ones also do so after it.
         """
         return nullcontext([])
 
@@ -96,20 +99,6 @@ class Source(Pipeline):
 
     def _native_pipeline(self, specs: Sequence[Spec]) -> _native.Pipeline:
         return _native.Pipeline(self._native_source(), specs)
-
-
-class SourcePart(Source):
-    def __init__(self, whole: Source, shard: str) -> None:
-        self._whole, self._shard = whole, shard
-
-    def __repr__(self) -> str:
-        return repr(self._whole)
-
-    def _open(self) -> _native.Source:
-        return self._whole._native_source().part(self._shard)
-
-    def _paths(self) -> list[str]:
-        return self._whole._paths()
 
 
 class SourceAdapter:
@@ -203,6 +192,9 @@ class IterSource(Source):
 
     def read(self, plan: ScanPlan) -> Iterable[Any]:
         return self._rows
+
+    def _reads_once(self) -> bool:
+        return not isinstance(self._rows, Sequence)
 
     def _open(self) -> _native.Source:
         return _native.Source.of_python(SourceAdapter(self), self._options)

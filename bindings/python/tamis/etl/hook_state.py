@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from tamis.errors import PlanError
 from tamis.etl.hooks import BaseHook, FunctionHook, hook_name
-from tamis.etl.snapshot import Snapshot, is_per_worker, packages_of
-from tamis.stages import _name_of
+from tamis.splitting.snapshot import Snapshot, is_per_worker, packages_of
+from tamis.splitting.state import keeps_state, name_of_code
 
 
 class WatchedStore(dict[str, Any]):
@@ -39,9 +39,8 @@ def _may_keep_state(hook: BaseHook) -> bool:
     return hook.per_worker or is_per_worker(_of_hook(hook).subject)
 
 
-def _of_other(subject: Any) -> _WatchedCode:
-    kind = "model" if isinstance(subject, type) else "function"
-    return _WatchedCode(f"the {kind} {_name_of(subject)}", subject)
+def _of_other(subject: object) -> _WatchedCode:
+    return _WatchedCode(name_of_code(subject), subject)
 
 
 class StateWatch:
@@ -92,10 +91,5 @@ class StateWatch:
 
 
 def _refusal(name: str, place: str) -> PlanError:
-    return PlanError(
-        f"{name} changes {place}, of which each worker has its own copy, so the result would"
-        " differ from that of one process",
-        hint="if that is meant, as for a cache, set per_worker = True on the hook, or on the"
-        " function or class that keeps it; otherwise run the pipe without workers, or number rows"
-        " by entry['position'] in a hook",
-    )
+    otherwise = "run the pipe without workers, or number rows by entry['position'] in a hook"
+    return keeps_state(name, place, otherwise)

@@ -11,10 +11,10 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tamis.etl.portable import dumps, round_trip
 from tamis.pipeline import Pipeline
 from tamis.sinks import Sink
 from tamis.source import IterSource
+from tamis.splitting.portable import dumps, round_trip
 from tamis.stages import Row
 from tamis.validation.mixed import Sighting
 from tamis.validation.protocol import Failure, Outcome

@@ -16,6 +16,7 @@ from tamis.errors import Phrase, Remedy, SinkError, TamisError
 from tamis.file_sources import ArrowSource
 from tamis.sinks import FileSink, Sink
 from tamis.source import IterSource
+from tamis.splitting.sending import is_of_this_process
 
 STORAGE_HINT = Phrase(
     "give the engine ",
@@ -44,11 +45,6 @@ class Storage(NamedTuple):
         if is_of_this_process(path) or (os.path.exists(path) and not os.path.isfile(path)):
             return None
         return Storage(os.path.dirname(os.path.abspath(path)), {})
-
-
-def is_of_this_process(path: str) -> bool:
-    """Whether the path means something else in another process."""
-    return path.startswith(("/dev/std", "/dev/fd/", "/proc/self/"))
 
 
 class _PartSink(FileSink):

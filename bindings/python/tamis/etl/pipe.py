@@ -18,7 +18,7 @@ from tamis.etl.report import InputFiles, PipeReport
 from tamis.iter_sink import IterSink, attach_iter_sinks
 from tamis.pipeline import Pipeline, RunOptions, as_pipeline
 from tamis.sinks import Sink
-from tamis.source import Source, SourcePart
+from tamis.source import Source
 from tamis.validation.secrets import check_no_secrets
 from tamis.validation.validator import Validator
 
@@ -122,17 +122,16 @@ class Pipe(BackgroundRun):
         report: PipeReport,
         output: Sink,
         rejects: Sink | None,
-        shard: str | None = None,
         source: Source | None = None,
         journal: Journal | None = None,
+        *,
+        is_shard: bool = False,
     ) -> None:
         """One whole run in this thread, between the hooks' setup and teardown."""
         processor = self._processor(journal)
         pipeline = self._pipeline(source, processor)
-        if shard:
-            pipeline = self._pipeline(SourcePart(pipeline._source, shard), processor)
         options = self._options(rejects, None if rejects is None else self.max_errors)
-        with job.running(options, shard is not None) as run, processor:
+        with job.running(options, is_shard) as run, processor:
             report._follow(lambda: processor.live(run.counts()))
             try:
                 pipeline._to_native().write(output._to_native(), run)
@@ -143,6 +142,7 @@ class Pipe(BackgroundRun):
     def _prepare(self) -> None:
         """Raises for a mistake that can be seen before the run starts."""
         self._check_secrets()
+        self.input._check_ledger_of(self.output)
         source = self.input._source
         if self.error_output is not None:
             self.error_output._check_not_an_input(source._paths())

@@ -10,6 +10,7 @@ from tamis.errors import TamisError
 from tamis.etl.entries import FAILED, VALIDATED, EntryBatch, errors_of
 from tamis.etl.hook_state import StateWatch, WatchedStore
 from tamis.etl.hooks import BaseHook, Entry, Store, hook_name, naming_hook_in_errors, run_hook
+from tamis.splitting.state import code_among
 from tamis.stages import Stage
 from tamis.validation.protocol import BatchProcessor, Outcome, Process, Records, problems_of
 from tamis.validation.validator import Validator, Verdicts
@@ -82,9 +83,7 @@ class PipeProcessor(BatchProcessor):
 
     def _other_code(self) -> list[object]:
         """The functions and the models that see each row."""
-        subjects = [self._validator, *(subject for _, subject, _ in self._stages._specs)]
-        code = (each.model if isinstance(each, Validator) else each for each in subjects)
-        return [each for each in code if callable(each)]
+        return code_among([self._validator, *(subject for _, subject, _ in self._stages._specs)])
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         if failure is None:

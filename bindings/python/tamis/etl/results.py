@@ -9,10 +9,11 @@ from tamis.etl.parts import Parts
 from tamis.etl.pipe import Pipe
 from tamis.etl.report import PipeReport, summed
 from tamis.etl.retyping import retype
-from tamis.etl.sharding import ShardSpec, calls_python
 from tamis.file_sources import FileSource
 from tamis.pipeline import Pipeline
 from tamis.sinks import Sink
+from tamis.source import Source
+from tamis.splitting.cutting import SourcePart, calls_python
 from tamis.stages import DropFields, Limit
 
 #: The column of a shard's rejects that holds each error whole. The user's rejects lack it.
@@ -34,14 +35,14 @@ class Results:
             at for at, each in enumerate(reports) if each.success_count and not each.has_error
         ]
 
-    def commit(self, specs: list[ShardSpec], report: PipeReport) -> None:
+    def commit(self, sources: list[Source], report: PipeReport) -> None:
         """Writes the rejects and then the output, or raises. `report` gets the run's counts."""
-        pipe, counts, shards = self._pipe, summed(self._reports), len(specs)
+        pipe, counts, shards = self._pipe, summed(self._reports), len(sources)
         is_whole = len(self._reports) == shards and not self._reports[-1].has_error
         if is_whole and (clash := self._clash_of_types()) is not None:
             # Settling it reads the input again, which must not run the user's code twice, or find
             # another version of a database.
-            is_database = any(spec.source is not None for spec in specs)
+            is_database = not isinstance(sources[0], SourcePart)
             if is_database or calls_python(pipe.input._stages) or not pipe._has_stage():
                 raise _type_clash_error(clash)
             changed, report._files = retype(pipe, self._job, self._parts, shards)

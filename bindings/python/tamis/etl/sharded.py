@@ -7,18 +7,23 @@ import pickle
 import sys
 import time
 from collections import ChainMap
+from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
+from functools import partial
+from typing import Any
 
 from tamis._job import Job
 from tamis.errors import PlanError, TamisError
 from tamis.etl.engines import Engine, Worker
 from tamis.etl.parts import STORAGE_HINT, Parts, Storage, temporary_parts
 from tamis.etl.pipe import Pipe
-from tamis.etl.portable import dumps, unpack_error
 from tamis.etl.report import InputFiles, PipeReport, PipeStatus, summed_shards
 from tamis.etl.results import Results, exceeds_max_errors
-from tamis.etl.sharding import ShardSpec, pickled_pipe, plan_shards
-from tamis.etl.task import TaskSpec, TaskStatus, file_sizes
+from tamis.etl.sharding import is_large, pickled_pipe
+from tamis.etl.task import CallSpec, Setting, TaskSpec, TaskStatus, file_sizes
+from tamis.source import Source
+from tamis.splitting.cutting import Tasks, cut
+from tamis.splitting.portable import dumps, unpack_error
 from tamis.validation.mixed import Sighting, check_distinct
 
 _POLL_SECONDS = 0.01
@@ -35,6 +40,7 @@ class _Shard:
         self.report = PipeReport()
         self.report._begin()
         self.sightings: dict[Sighting, str] = {}
+        self.result: object = None
 
     def update(self) -> None:
         if self._worker is None:
@@ -58,7 +64,7 @@ class _Shard:
         elif status.finished and status.failure:
             self._end(PipeStatus.FAILED, unpack_error(status.failure))
         elif status.finished:
-            self.sightings = status.sightings or {}
+            self.sightings, self.result = status.sightings or {}, status.result
             self._end(PipeStatus.COMPLETED)
 
     def wind_down(self) -> None:
@@ -115,41 +121,73 @@ class ShardedRun:
         if self._pickled is None:
             self._pipe._work(job, report)
             return
+        pipe, threads = self._pipe, self._pipe.threads or threads
+        setting = self._setting()
+        tasks = Tasks(map, pipe.error_output is not None, pipe.threads, job.running)
+        if self._workers > 1 and is_large(pipe.input._source):
+            tasks = tasks._replace(map=partial(self._map, job, setting, threads), threads=threads)
         with ExitStack() as stack:
             # A database is let go before the commit, which may write to it.
-            with plan_shards(self._pipe, self._workers, job) as specs:
-                parts = stack.enter_context(temporary_parts(self._storage, len(specs)))
+            with cut(pipe._pipeline(), self._workers, tasks, lasting=False) as sources:
+                parts = stack.enter_context(temporary_parts(self._storage, len(sources)))
                 report._follow(lambda: summed_shards(self.worker_reports))
                 with turn:
                     try:
-                        self._launch(job, specs, parts, self._pipe.threads or threads)
+                        self._launch(job, setting, sources, parts, threads)
                         last = self._watch(job)
                     finally:
-                        self._stop()
+                        _stop(self._shards)
                         report._files = InputFiles.of_shards(self.worker_reports)
             check_distinct(ChainMap(*(shard.sightings for shard in self._shards[: last + 1])))
             results = Results(self._pipe, job, parts, self.worker_reports[: last + 1])
-            results.commit(specs, report)
+            results.commit(sources, report)
 
-    def _launch(self, job: Job, specs: list[ShardSpec], parts: Parts, threads: int) -> None:
-        assert self._pickled is not None
+    def _setting(self) -> Setting:
         patterns = [] if self._engine.is_local else self._pipe.input._source._paths()
-        sizes = file_sizes(patterns)
-        for number, (shard, source) in enumerate(specs):
+        import_path = [os.path.abspath(entry) for entry in sys.path]
+        return Setting(self._folder, import_path, patterns, file_sizes(patterns))
+
+    def _map(
+        self,
+        job: Job,
+        setting: Setting,
+        threads: int,
+        function: Callable[[Any], Any],
+        items: list[Any],
+    ) -> list[Any]:
+        """Calls the function for each item on a worker of its own."""
+        calls: list[_Shard] = []
+        try:
+            for item in items:
+                job.raise_if_cancelled()
+                spec = CallSpec(setting, dumps(partial(function, item)))
+                calls.append(_Shard(self._engine.launch(pickle.dumps(spec), threads)))
+            while any(call.report.is_alive for call in calls):
+                job.raise_if_cancelled()
+                time.sleep(_POLL_SECONDS)
+                for call in calls:
+                    call.update()
+                    if call.report.exception is not None:
+                        raise call.report.exception
+        finally:
+            _stop(calls)
+        return [call.result for call in calls]
+
+    def _launch(
+        self, job: Job, setting: Setting, sources: list[Source], parts: Parts, threads: int
+    ) -> None:
+        assert self._pickled is not None
+        for number, source in enumerate(sources):
             job.raise_if_cancelled()
             spec = TaskSpec(
+                setting=setting,
                 pipe=self._pickled,
-                source=dumps(source),
-                shard=shard,
+                source=dumps(None if source is self._pipe.input._source else source),
                 number=number,
-                is_one_of_several=len(specs) > 1,
+                is_one_of_several=len(sources) > 1,
                 threads=threads,
                 has_rejects=self._pipe.error_output is not None,
                 parts=parts,
-                folder=self._folder,
-                import_path=[os.path.abspath(entry) for entry in sys.path],
-                patterns=patterns,
-                sizes=sizes,
             )
             self._shards.append(_Shard(self._engine.launch(pickle.dumps(spec), threads)))
 
@@ -171,11 +209,12 @@ class ShardedRun:
                 return last
             time.sleep(_POLL_SECONDS)
 
-    def _stop(self) -> None:
-        deadline = time.monotonic() + _CANCEL_SECONDS
-        while any(r.is_alive for r in self.worker_reports) and time.monotonic() < deadline:
-            for shard in self._shards:
-                shard.wind_down()
-            time.sleep(_POLL_SECONDS)
-        for shard in self._shards:
-            shard.close()
+
+def _stop(shards: list[_Shard]) -> None:
+    deadline = time.monotonic() + _CANCEL_SECONDS
+    while any(shard.report.is_alive for shard in shards) and time.monotonic() < deadline:
+        for shard in shards:
+            shard.wind_down()
+        time.sleep(_POLL_SECONDS)
+    for shard in shards:
+        shard.close()

@@ -9,42 +9,54 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tamis._job import Job
 from tamis.errors import PlanError
 from tamis.etl.journal import Journal
-from tamis.etl.portable import PackedError, pack_error
 from tamis.etl.report import InputFiles, PipeReport
+from tamis.splitting.portable import PackedError, pack_error
 
 if TYPE_CHECKING:
     from tamis.etl.parts import Parts
     from tamis.etl.pipe import Pipe
-    from tamis.source import Source
     from tamis.validation.mixed import Sighting
 
 #: How often a worker reports its counts, and checks whether it has been cancelled.
 STATUS_SECONDS = 0.1
 
 
-class TaskSpec(NamedTuple):
-    """What the driver asks of a worker. The user's objects are pickled apart from the rest."""
+class Setting(NamedTuple):
+    """What a worker must have in common with the driver."""
 
-    pipe: bytes
-    #: The source that replaces the pipe's own, or a pickled None.
-    source: bytes
-    shard: str
-    number: int
-    is_one_of_several: bool
-    threads: int
-    has_rejects: bool
-    parts: Parts
     #: The driver's working directory and `sys.path`.
     folder: str
     import_path: list[str]
     #: The input as the driver sees it: the patterns, and each file's size.
     patterns: list[str]
     sizes: dict[str, int]
+
+
+class TaskSpec(NamedTuple):
+    """Asks a worker to run a shard. The user's objects are pickled apart from the rest."""
+
+    setting: Setting
+    pipe: bytes
+    #: The part of the input that replaces the pipe's own source, or a pickled None.
+    source: bytes
+    number: int
+    is_one_of_several: bool
+    threads: int
+    has_rejects: bool
+    parts: Parts
+
+
+class CallSpec(NamedTuple):
+    """Asks a worker for the result of a call, such as a survey of its share of the input."""
+
+    setting: Setting
+    #: A pickled function without arguments.
+    call: bytes
 
 
 class TaskStatus(NamedTuple):
@@ -54,12 +66,14 @@ class TaskStatus(NamedTuple):
     #: The journal's, once the shard has succeeded.
     sightings: dict[Sighting, str] | None = None
     files: InputFiles = InputFiles()
+    #: Of a `CallSpec`.
+    result: object = None
 
 
 class Task:
-    """Runs one shard on a thread of its own. An engine makes it in the worker's process.
+    """Runs one shard or call on a thread of its own. An engine makes it in the worker's process.
 
-    `order` is a pickled `TaskSpec`.
+    `order` is a pickled `TaskSpec` or `CallSpec`.
     """
 
     def __init__(self, order: bytes) -> None:
@@ -68,6 +82,7 @@ class Task:
         self._parts: Parts | None = None
         self._failure: PackedError | None = None
         self._sightings: dict[Sighting, str] | None = None
+        self._result: object = None
         threading.Thread(target=self._run, args=(order,), name="tamis-task", daemon=True).start()
 
     def wait(self, timeout: float = STATUS_SECONDS) -> bool:
@@ -80,7 +95,8 @@ class Task:
         """A pickled `TaskStatus` for the driver, after waiting up to `timeout` for the end."""
         finished = self.wait(timeout)
         counts = self._report.counts._asdict()
-        status = TaskStatus(counts, finished, self._failure, self._sightings, self._report._files)
+        files = self._report._files
+        status = TaskStatus(counts, finished, self._failure, self._sightings, files, self._result)
         return pickle.dumps(status)
 
     def cancel(self) -> None:
@@ -96,7 +112,12 @@ class Task:
     def _run(self, order: bytes) -> None:
         failure: PackedError | None = [(b"", "an exception that cannot be shown")]
         try:
-            self._run_shard(pickle.loads(order))
+            spec: TaskSpec | CallSpec = pickle.loads(order)
+            with _within(spec.setting):
+                if isinstance(spec, CallSpec):
+                    self._result = _unpickled(spec.call)()
+                else:
+                    self._run_shard(spec)
             failure = None
         except BaseException as error:
             failure = pack_error(error)
@@ -105,11 +126,10 @@ class Task:
             self._job.done.set()
 
     def _run_shard(self, spec: TaskSpec) -> None:
-        with _WORKING_DIRECTORY.at(spec.folder), closing(Journal()) as journal:
-            _check_input(spec)
+        with closing(Journal()) as journal:
             spec.parts.check_shared()
             parts = self._parts = spec.parts
-            pipe, source = _unpickled(spec)
+            pipe: Pipe = _unpickled(spec.pipe)
             pipe.threads = spec.threads
             if isinstance(pipe.max_errors, float):
                 pipe.max_errors = None  # a share is of all the shards' records
@@ -118,9 +138,9 @@ class Task:
                 self._report,
                 parts.sink("rows", spec.number),
                 parts.sink("rejects", spec.number) if spec.has_rejects else None,
-                spec.shard,
-                source,
+                _unpickled(spec.source),
                 journal if spec.is_one_of_several else None,
+                is_shard=True,
             )
             if spec.is_one_of_several:
                 journal.write(parts.sink("journal", spec.number))
@@ -137,10 +157,17 @@ def file_sizes(patterns: Iterable[str]) -> dict[str, int]:
     return {path: os.path.getsize(path) for path in paths if os.path.isfile(path)}
 
 
-def _unpickled(spec: TaskSpec) -> tuple[Pipe, Source | None]:
-    sys.path += [entry for entry in spec.import_path if entry not in sys.path]
+@contextmanager
+def _within(setting: Setting) -> Iterator[None]:
+    sys.path += [entry for entry in setting.import_path if entry not in sys.path]
+    with _WORKING_DIRECTORY.at(setting.folder):
+        _check_input(setting)
+        yield
+
+
+def _unpickled(pickled: bytes) -> Any:
     try:
-        return pickle.loads(spec.pipe), pickle.loads(spec.source)
+        return pickle.loads(pickled)
     except ImportError as cause:
         raise PlanError(
             f"a worker cannot import {cause.name}, which the pipe uses",
@@ -148,12 +175,12 @@ def _unpickled(spec: TaskSpec) -> tuple[Pipe, Source | None]:
         ) from cause
 
 
-def _check_input(spec: TaskSpec) -> None:
-    sizes = file_sizes(spec.patterns)
-    for path, _ in sorted(sizes.items() ^ spec.sizes.items()):
+def _check_input(setting: Setting) -> None:
+    sizes = file_sizes(setting.patterns)
+    for path, _ in sorted(sizes.items() ^ setting.sizes.items()):
         seen = "cannot see" if path not in sizes else "does not see the same file as the driver at"
         raise PlanError(
-            f"a worker {seen} {os.path.join(spec.folder, path)}",
+            f"a worker {seen} {os.path.join(setting.folder, path)}",
             file=path,
             hint="keep the input at one path on storage that every worker shares, or in S3",
         )

@@ -266,6 +266,10 @@ class Database(ABC):
         """Sees the rows in that version, or returns False. No query may come before it."""
         return True
 
+    def mark_of(self, rows: Part) -> object:
+        """What differs once these rows have changed, for any connection at any later time."""
+        raise NotImplementedError
+
     def has_transactions(self, selection: Selection) -> bool:
         """Whether one query after another sees the same rows. If not, `adopt` must compare them."""
         return True

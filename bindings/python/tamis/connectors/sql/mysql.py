@@ -276,7 +276,10 @@ class MySQL(Database):
         return limited
 
     def version_of(self, rows: Part) -> object:
-        """A checksum of the rows, since MySQL cannot share a snapshot."""
+        """MySQL cannot share a snapshot."""
+        return self.mark_of(rows)
+
+    def mark_of(self, rows: Part) -> object:
         cells = ", ".join(f"coalesce(crc32({column.selected}), -1)" for column in rows.columns)
         return self.rows(f"SELECT count(*), sum(crc32(concat_ws(',', {cells}))) {rows.clauses()}")
 

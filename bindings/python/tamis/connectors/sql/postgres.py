@@ -342,6 +342,11 @@ class Postgres(Database):
         self.run("SET LOCAL idle_in_transaction_session_timeout = 0")
         return self.rows("SELECT pg_export_snapshot()")[0][0]
 
+    def mark_of(self, rows: Part) -> object:
+        cells = ", ".join(column.selected for column in rows.columns)
+        checksum = f"sum(hashtextextended(ROW({cells})::text, 0))"
+        return self.rows(f"SELECT count(*), {checksum} {rows.clauses()}")
+
     def adopt(self, version: object, rows: Part) -> bool:
         self.run(f"SET TRANSACTION SNAPSHOT '{version}'")
         # A worker can only wait behind a statement such as ALTER TABLE, which waits for the driver.

@@ -291,6 +291,8 @@ class SQLSource(DatabaseSource):
         self._keys: KeyRange | None = None
         #: On a shard, the version of its rows that the driver saw.
         self._version: object = None
+        #: Whether that is a mark, which outlasts the driver's connection.
+        self._is_lasting = False
 
     def _arguments(self) -> dict[str, Any]:
         return {**super()._arguments(), "page_by": self._page_by}
@@ -325,7 +327,13 @@ class SQLSource(DatabaseSource):
         known, keys = self._columns or self._describe(), self._keys or KeyRange()
         pages = self._pages(database, known)
         part = pages.part(known.values(), keys)
-        if self._keys and not database.adopt(self._version, part):
+        if self._is_lasting and database.mark_of(part) != self._version:
+            raise ParseError(
+                f"{self._address.shown} has been written to since it was split, so a row could be"
+                " missed or doubled",
+                hint="split it again",
+            )
+        if self._keys and not self._is_lasting and not database.adopt(self._version, part):
             raise self._changed()
         has_transactions = database.has_transactions(self._selected(database))
         before = None if has_transactions else database.version_of(part)
@@ -338,7 +346,7 @@ class SQLSource(DatabaseSource):
             )
 
     @contextmanager
-    def _shards(self, most: int) -> Iterator[list[Source]]:
+    def _shards(self, most: int, lasting: bool) -> Iterator[list[Source]]:
         if self._page_by is None or self._keys:
             yield []
             return
@@ -347,22 +355,24 @@ class SQLSource(DatabaseSource):
             with reporting(self._address, PlanError, "read"):
                 columns = self._columns_in(database)
             with reporting(self._address, TamisError, "read"):
-                shards = list(self._cut(database, columns, most))
+                shards = list(self._cut(database, columns, most, lasting))
             yield shards
             with reporting(self._address, TamisError, "read"):
                 if database.was_changed_unseen():
                     raise self._changed()
 
     def _cut(
-        self, database: Database, columns: dict[str, SourceColumn], most: int
+        self, database: Database, columns: dict[str, SourceColumn], most: int, lasting: bool
     ) -> Iterator[Source]:
         pages = self._pages(database, columns)
+        version_of = database.mark_of if lasting else database.version_of
         for keys, rows_before in pages.split(most):
             shard = copy.copy(self)
             # A worker must not look for the sole table before it has adopted the version.
             shard._selection = self._selected(database)
             shard._columns, shard._keys = columns, keys
-            shard._version = database.version_of(pages.part(columns.values(), keys))
+            shard._is_part, shard._is_lasting = True, lasting
+            shard._version = version_of(pages.part(columns.values(), keys))
             shard._options = {**self._options, "first_row": rows_before}
             yield shard
 

@@ -27,6 +27,7 @@ from tamis.connectors.sql.database import (
     Constraints,
     Database,
     Keys,
+    Part,
     Selection,
     SourceColumn,
     StagePlan,
@@ -253,6 +254,18 @@ class SQLite(Database):
             column if column and name not in held else _column_of_classes(name, held[name])
             for name, column in expected.items()
         ]
+
+    def mark_of(self, rows: Part) -> object:
+        """The stamps of the file and of its write-ahead log, whose headers count the writes."""
+        # This fixes the version that the transaction sees.
+        self.rows("SELECT count(*) FROM sqlite_master")
+        file, stamps = os.path.realpath(self._address.target), []
+        for path in (file, f"{file}-wal"):
+            with suppress(FileNotFoundError):
+                # A reader makes an empty log.
+                if (status := os.stat(path)).st_size:
+                    stamps.append((status.st_size, status.st_mtime, _native.first_bytes(path, 32)))
+        return stamps
 
     def was_changed_unseen(self) -> bool:
         """This connection's lock has kept writers out, unless there is a write-ahead log."""

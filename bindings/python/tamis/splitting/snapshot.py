@@ -36,7 +36,7 @@ from types import (
 )
 from typing import Any, NamedTuple
 
-from tamis.etl.library_state import in_memory_state, is_sqlite_file, pickle_digest
+from tamis.splitting.library_state import in_memory_state, is_sqlite_file, pickle_digest
 
 #: A glance takes in this many objects, the nearest first, and this many items of each container.
 _GLANCE_OBJECTS, _GLANCE_ITEMS = 48, 32
