@@ -1,8 +1,10 @@
 """Names that hold no table are pandas' own."""
 
+import numpy as np
 import pandas
 import pytest
 import tamis.frame as pd
+from parity import MIXED, both, check, each
 
 
 @pytest.mark.parametrize(
@@ -29,3 +31,21 @@ def test_options():
     assert pd.get_option("fallback_limit") == "256MB"
     with pytest.raises(ValueError, match="fallback"):
         pd.set_option("fallback", "polars")
+
+
+@pytest.mark.skipif(not hasattr(pandas, "col"), reason="it came with pandas 3")
+@each(
+    [
+        lambda pd, d: d.assign(n=1 - pd.col("i") * pd.col("g"), m=-pd.col("n")),
+        lambda pd, d: d.assign(n=pd.col("s").str.upper().str[:2], year=pd.col("t").dt.year),
+        lambda pd, d: d.assign(n=np.sqrt(pd.col("g")) - pd.col("f").fillna(pd.col("i")).mean()),
+        lambda pd, d: d.loc[(pd.col("i") > 0) & ~pd.col("b")],
+        lambda pd, d: d[pd.col("k") == "a"],
+    ]
+)
+def test_col(body):
+    check(body, *both(MIXED))
+
+
+def test_times_of_day_have_nat_for_null():
+    assert both(MIXED)[1].t.dt.time.tolist()[2] is pandas.NaT

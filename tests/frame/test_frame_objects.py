@@ -189,3 +189,8 @@ def test_objects_live_as_long_as_a_frame_needs_them():
     del kept
     gc.collect()
     assert alive() is None
+
+
+def test_levels_keep_the_order_that_pandas_lists_them_in():
+    wide = pandas.DataFrame([[1, 2], [3, 4]], ["z", "a"], ["y", "b"])
+    assert_same(pd.Series(wide.stack()).unstack(), wide)

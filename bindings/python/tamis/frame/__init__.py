@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tamis.frame import _guards
 from tamis.frame._arguments import no_attribute
+from tamis.frame._column_expressions import col
 from tamis.frame._options import get_option, option_context, reset_option, set_option
 from tamis.frame._output import ProfileResult
 from tamis.frame._writing.sheets import ExcelWriter
@@ -68,6 +69,7 @@ __all__ = [
     "UnorderedOperationError",
     "UnsupportedOperationError",
     "UnsupportedTypeError",
+    "col",
     "concat",
     "connect",
     "crosstab",

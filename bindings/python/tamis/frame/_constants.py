@@ -10,6 +10,8 @@ from tamis.frame._arguments import unsupported
 
 #: The `Column.dtype` of dates that pandas holds as `datetime.date` objects.
 DATE_OBJECTS = "date"
+#: The `Column.dtype` of times of day that pandas took from datetimes, and so has NaT among.
+TIME_OBJECTS = "time"
 _TIMES = frozenset(("Timestamp", "Timedelta", "datetime64", "timedelta64"))
 
 

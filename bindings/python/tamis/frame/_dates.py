@@ -11,7 +11,7 @@ from tamis.expr import Expr, call, when
 from tamis.frame import _align, _kinds, _run
 from tamis.frame._arguments import check_choice, is_list_like, no_attribute, refuse, unsupported
 from tamis.frame._assignment import NoNewAttributes
-from tamis.frame._constants import DATE_OBJECTS
+from tamis.frame._constants import DATE_OBJECTS, TIME_OBJECTS
 from tamis.frame._plan import NULLABLE, Column
 from tamis.frame._time import clock, periods, scales
 from tamis.frame._time.clock import PER_SECOND, SECONDS_PER_DAY, Clock
@@ -178,7 +178,8 @@ class DateMethods(NoNewAttributes):
     @property
     def time(self) -> Series:
         """The time of day, as `datetime.time` objects."""
-        return self._part(lambda x: call("wall_clock", x).cast("time64[us]"))
+        times = self._part(lambda x: call("wall_clock", x).cast("time64[us]"))
+        return self._of(times._column._replace(dtype=TIME_OBJECTS))
 
     def strftime(self, date_format: str) -> Series:
         """As text, by a pattern such as "%Y-%m"."""

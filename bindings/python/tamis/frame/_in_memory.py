@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,7 +11,16 @@ from tamis.frame._arguments import unsupported
 from tamis.frame._categories import Categories
 from tamis.frame._constants import DATE_OBJECTS
 from tamis.frame._headers import TypedNames
-from tamis.frame._plan import ARROW, INTS_AS_FLOATS, OBJECT, Column, OneLevel, Plan, labels
+from tamis.frame._plan import (
+    ARROW,
+    INTS_AS_FLOATS,
+    OBJECT,
+    Column,
+    OneLevel,
+    Plan,
+    Ranked,
+    labels,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -185,6 +195,16 @@ def of_pandas_frame(value: pd.DataFrame, session: Session, keep_index: bool = Tr
     return plan.replace(column_names=TypedNames(header), is_blank=False).with_attrs(value.attrs)
 
 
+def _codes_of_unsorted_levels(index: pd.MultiIndex) -> dict[int, Any]:
+    """By the number of each level that pandas lists in an order of its own."""
+    if all(level.is_monotonic_increasing for level in index.levels):
+        return {}
+    used = index.remove_unused_levels()
+    return {
+        n: used.codes[n] for n, one in enumerate(used.levels) if not one.is_monotonic_increasing
+    }
+
+
 def _under_index(
     index: pd.Index, columns: Sequence[Any], given: Sequence[Hashable], session: Session
 ) -> Plan:
@@ -199,8 +219,14 @@ def _under_index(
     if not names:
         # A frame without columns still has its rows.
         return of_lists(session, [pa.nulls(len(index))]).with_columns(())
-    plan = of_lists(session, [*levels, *columns], names)
-    front, rest = plan.columns[: len(levels)], plan.columns[len(levels) :]
+    codes = _codes_of_unsorted_levels(index) if len(levels) > 1 else {}
+    hidden = [f"order of level {number}" for number in codes]
+    plan = of_lists(session, [*levels, *columns, *codes.values()], [*names, *hidden])
+    front, rest = plan.columns[: len(levels)], plan.columns[len(levels) : len(names)]
+    if codes:
+        ranks = dict(zip(codes, plan.columns[len(names) :], strict=True))
+        front = Ranked(front)
+        front.ranks = [functools.partial(ranks.get, number) for number in range(len(levels))]
     if is_numbered:
         plan = plan.with_new_rows(plan.rows, lambda: front[0]) if front else plan
         return plan.replace(columns=rest)

@@ -7,22 +7,10 @@ from typing import TYPE_CHECKING
 
 from tamis.frame import _in_memory, _run
 from tamis.frame._headers import TypedNames
-from tamis.frame._plan import Column, Plan, labels, values
+from tamis.frame._plan import Column, Plan, Rank, Ranked, labels, values
 
 if TYPE_CHECKING:
     import pandas as pd
-
-#: Finds numbers that sort the values of a level as pandas lists them. None if it sorts the values.
-Rank = Callable[[], Column | None]
-
-
-class Ranked(tuple[Column, ...]):
-    """An index that remembers in which order its levels were made, as pandas' MultiIndex does.
-
-    That order is the one that `unstack` gives, so that it undoes `stack`.
-    """
-
-    ranks: Sequence[Rank]
 
 
 def ranked(plan: Plan, ranks: Sequence[Rank]) -> Plan:

@@ -28,6 +28,7 @@ class Box:
 _serial = itertools.count()
 _by_code: weakref.WeakValueDictionary[str, Box] = weakref.WeakValueDictionary()
 _by_value: weakref.WeakValueDictionary[Any, Box] = weakref.WeakValueDictionary()
+_PREFIXES = {int: INT, float: FLOAT, bool: BOOL}
 _DECODERS: dict[str, Callable[[str], Any]] = {INT: int, FLOAT: float, BOOL: "True".__eq__}
 
 
@@ -49,12 +50,12 @@ def _box(value: Any) -> Box:
 def encode(value: Any, kept: set[Box]) -> str:
     """The code of anything but a null. It can be decoded while `kept` lives."""
     kind = type(value)
-    if kind.__module__ == "numpy" and kind.__name__ in ("int64", "float64", "bool", "str_"):
-        return encode(value.item(), kept)
     if kind is str and not value.startswith(MARK) and _is_unicode(value):
         return str(value)
-    if prefix := {int: INT, float: FLOAT, bool: BOOL}.get(kind):
+    if prefix := _PREFIXES.get(kind):
         return f"{prefix}{value!r}"
+    if kind.__module__ == "numpy" and kind.__name__ in ("int64", "float64", "bool", "str_"):
+        return encode(value.item(), kept)
     kept.add(box := _box(value))
     return box.code
 

@@ -125,7 +125,7 @@ class Mixed(str):
 
 
 def is_null(value: Any) -> bool:
-    return not isinstance(value, str | int) and is_missing(value)
+    return not isinstance(value, (str, int)) and is_missing(value)
 
 
 def _is_constant(value: Any) -> bool:

@@ -120,6 +120,19 @@ class OneLevel(tuple[Column, ...]):
     """An index of one level that pandas makes a MultiIndex all the same."""
 
 
+#: Finds numbers that sort the values of a level as pandas lists them. None if it sorts the values.
+Rank = Callable[[], Column | None]
+
+
+class Ranked(tuple[Column, ...]):
+    """An index that remembers in which order its levels were made, as pandas' MultiIndex does.
+
+    That order is the one that `unstack` gives, so that it undoes `stack`.
+    """
+
+    ranks: Sequence[Rank]
+
+
 class _Sort(NamedTuple):
     """A step that reorders the rows, and drops none."""
 

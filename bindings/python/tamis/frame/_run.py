@@ -15,6 +15,7 @@ from tamis.frame import _columns, _source
 from tamis.frame._arguments import unsupported
 from tamis.frame._constants import (
     DATE_OBJECTS,
+    TIME_OBJECTS,
     dtype_of,
     has_nanoseconds,
     is_missing,
@@ -186,6 +187,8 @@ def _in_dtype(series: pd.Series, data: pa.ChunkedArray, column: Column) -> pd.Se
     if column.dtype == DATE_OBJECTS:
         dates = series.dt.date
         return dates.where(dates.notna(), None) if column.read_with_none else dates
+    if column.dtype == TIME_OBJECTS:
+        return _as_objects(series, data, pd.NaT)
     if column.period:
         # Each distinct text is parsed once.
         codes, texts = series.factorize()
