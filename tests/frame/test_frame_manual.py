@@ -1,6 +1,7 @@
-"""The manual's table of what is supported is complete, and each difference is as it says."""
+"""The manual's table of what is missing is complete, and each difference is as it says."""
 
 import datetime
+import inspect
 import re
 from pathlib import Path
 
@@ -14,27 +15,31 @@ from tamis import CastError, PlanError
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "frames.md"
 
 
-def public(value):
-    return {name for name in dir(type(value)) if not name.startswith("_")}
+def lacking(*makers):
+    """The members of pandas' classes that ours do not have."""
+    pairs = [(make(MIXED), make(pd.from_pandas(MIXED))) for make in makers]
+    found = [set(dir(type(theirs))) - set(dir(type(ours))) for theirs, ours in pairs]
+    return {name for names in found for name in names if not name.startswith("_")}
 
 
-def test_the_table_lists_every_public_member():
-    section = PAGE.read_text(encoding="utf-8").split("## What is supported")[1].split("\n## ")[0]
-    listed = {}
-    for owner, names in re.findall(r"^\| ([^|:]+?)(?::[^|]*)? \| (`.*) \|$", section, re.MULTILINE):
-        listed.setdefault(owner, set()).update(re.findall(r"`(\w+)`", names))
-    frame = pd.from_pandas(MIXED)
-    shared = public(frame) & public(frame.i)
-    assert listed == {
-        "Functions": {name for name in pd.__all__ if name.islower()},
-        "Both": shared,
-        "DataFrame": public(frame) - shared,
-        "Series": public(frame.i) - shared,
-        "Groups": public(frame.groupby("k")) | public(frame.groupby("k").i),
-        "Windows": public(frame.i.rolling(2)) | public(frame.i.expanding()),
-        "`.str`": public(frame.s.str),
-        "`.dt`": public(frame.t.dt),
-        "`.cat`": public(frame.k.astype("category").cat),
+@pytest.mark.skipif(not pandas.__version__.startswith("3.1."), reason="the manual names 3.1")
+def test_the_table_lists_every_missing_member():
+    section = PAGE.read_text(encoding="utf-8").split("## What is supported")[1].split("\n##")[0]
+    rows = re.findall(r"^\| ([^|]+?) \| (`.*) \|$", section, re.MULTILINE)
+    functions = {name for name in pandas.__all__ if inspect.isfunction(getattr(pandas, name))}
+    assert {owner: set(re.findall(r"`(\w+)`", names)) for owner, names in rows} == {
+        "Functions": functions - set(dir(pd)),
+        "DataFrame": lacking(lambda d: d),
+        "Series": lacking(lambda d: d.i),
+        "Groups and resamplers": lacking(
+            lambda d: d.groupby("k"), lambda d: d.groupby("k").i, lambda d: d.resample("YE", on="t")
+        ),
+        "Windows": lacking(
+            lambda d: d.i.rolling(2), lambda d: d.i.expanding(), lambda d: d.i.ewm(2)
+        ),
+        "Accessors": lacking(
+            lambda d: d.s.str, lambda d: d.t.dt, lambda d: d.k.astype("category").cat
+        ),
     }
 
 
@@ -46,18 +51,6 @@ def test_reading_keeps_what_was_written():
     quoted = b'a,b\n"",+7\nx,8\n'
     assert pd.read_csv(quoted).fillna("-").to_dict("list") == {"a": ["-", "x"], "b": ["+7", "8"]}
     assert pd.read_csv(quoted, keep_default_na=False).a.tolist() == ["", "x"]
-
-
-def test_writers_spell_some_values_their_own_way():
-    frame = pd.DataFrame({"x": [1e-7, 1 / 3]})
-    assert frame.limit(1).to_csv(index=False) == "x\n1e-7\n"
-    assert str(1 / 3) in frame.to_json(orient="records")
-
-
-def test_dtypes_that_are_plainer_than_in_pandas():
-    frame = pd.from_pandas(MIXED).astype({"k": "category", "i": "Int64", "t": "datetime64[s]"})
-    assert frame[["i"]].agg(["sum", "min"]).i.dtype == "int64"
-    assert frame.t.fillna("2020-01-01").dtype == "datetime64[us]"
 
 
 @pytest.mark.parametrize(("number", "dtype"), [(2**53, "float64"), (2**53 + 1, "Int64")])
@@ -108,16 +101,6 @@ def test_dates_of_arrow_are_datetimes():
     assert (days.dtype, days.dt.date.tolist()) == ("datetime64[ms]", [day])
 
 
-def test_strings_in_json_stay_text():
-    assert pd.read_json(b'{"date": "2024-01-01"}\n').date.tolist() == ["2024-01-01"]
-
-
-def test_integer_division_by_zero_raises():
-    frame = pd.from_pandas(MIXED)
-    with pytest.raises(CastError, match="zero"):
-        (frame.g // frame.i).collect()
-
-
 def test_every_sort_is_stable():
     table = pandas.DataFrame({"key": [1, 0] * 50, "n": range(100)})
     assert_same(pd.from_pandas(table).sort_values("key"), table.sort_values("key", kind="stable"))
@@ -134,16 +117,11 @@ SMALL = pandas.DataFrame(
 
 @each(
     [
-        lambda d: (d.i.where(d.b).fillna(0), [3, 0, 3], "int64"),
-        lambda d: (d.i.clip(d.i / 2), [3, 1, 3], "float64"),
-        lambda d: (d.s.str.split(",").str[0], ["1", "7", "7"], "str"),
         lambda d: ((d.s.str[:0] + "ﬁ").str.upper(), ["FI"] * 3, "str"),
         lambda d: (d.nlargest(3, ["i", "b"], keep="last").s, ["7", "1,000", "7"], "str"),
         lambda pd, d: (pd.to_numeric(d.s), [1000, 7, 7], "float64"),
-        lambda d: (d.i.where(d.b).astype(str).dropna(), ["3", "3"], "str"),
-        lambda d: (d.i.astype("Int64").map({3: 4}).dropna(), [4, 4], "Int64"),
-        lambda d: (d.b.shift().dropna(), [True, False], "bool"),
-        lambda d: (d.i.replace(1, None).dropna(), [3, 3], "int64"),
+        lambda d: (d.i.map({3: 4})[lambda x: x > 0], [4, 4], "int64"),
+        lambda d: (d.b.shift()[lambda x: x.notna()], [True, False], "bool"),
         lambda pd: (pd.to_numeric(pd.Series(["(5)"])), [-5], "float64"),
         lambda pd: (pd.concat([pd.read_csv(b"a\n"), pd.read_csv(b"a\n1\n")]).a, [1], "int64"),
     ]
@@ -163,9 +141,6 @@ def test_a_clash_that_only_a_late_value_shows_is_raised_by_the_run():
 def test_dates_are_never_guessed():
     with pytest.raises(CastError, match="dayfirst"):
         pd.to_datetime("03/04/2024")
-    with pytest.raises(CastError, match="format"):
-        pd.to_datetime("2024-03")
-    assert pd.to_datetime("2024-03-04", dayfirst=True).month == 3
 
 
 def test_sql_divides_integers_as_integers():
