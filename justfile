@@ -25,7 +25,7 @@ lint:
 # Build, lint and run every test
 test: build lint
     cargo test --workspace
-    pytest
+    pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # Format the Rust and Python code
 fmt:

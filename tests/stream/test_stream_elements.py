@@ -96,7 +96,7 @@ def test_elements_keep_their_values_and_types(values):
 
 @pytest.mark.parametrize("batch_size", [None, 1])
 @pytest.mark.parametrize(
-    "values", [[1, "a"], [1, True], [2**53 + 1, 0.5], [2**64], [(1, 2), (1,)], [object()]], ids=str
+    "values", [[1, "a"], [1, True], [2**53 + 1, 0.5], [2**64], [(1, 2), (1,)], [object()]]
 )
 def test_awkward_elements_come_back_unchanged_or_fail(values, batch_size):
     source = Source.range(len(values)).map(values.__getitem__, batch_size=batch_size)
