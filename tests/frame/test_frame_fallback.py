@@ -90,7 +90,8 @@ def test_without_the_option_the_hint_names_it(body, refusing):
     [
         lambda d: d.set_flags(allows_duplicate_labels=True),
         lambda d: d.i.astype("Sparse[int]").sparse.density,
-        lambda d: d.i.rolling(3, win_type="triang").mean(),
+        lambda pd, d: d.i.rolling(pd.api.indexers.FixedForwardWindowIndexer(window_size=2)).sum(),
+        lambda pd, d: pd.get_dummies(d.k, sparse=True),
     ]
 )
 def test_what_only_pandas_has(body):

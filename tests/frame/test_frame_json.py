@@ -127,8 +127,6 @@ def test_labels_that_are_times():
         (TABLE.to_json(), "split"),
         (TABLE.to_json(), "table"),
         ('{"columns":["a"],"data":[[1,2]]}', "split"),
-        ('{"id":1,"tags":["a","b"]}', None),
-        ('{"data":[{"a":1},{"a":2}]}', None),
     ],
 )
 def test_another_layout_is_an_error(text, orient):

@@ -339,3 +339,8 @@ def test_query_equals_pandas(text):
 def test_bad_queries(text, error):
     with pytest.raises(error):
         pd.from_pandas(PEOPLE).query(text)
+
+
+def test_the_input_may_be_named_as_in_pandas_or_as_path():
+    for keyword in ("filepath_or_buffer", "path"):
+        assert pd.read_csv(**{keyword: b"a\n1\n"}).a.tolist() == [1]

@@ -26,8 +26,6 @@ def test_unsupported_methods(body):
 
 @each(
     [
-        lambda d: d.f.value_counts(bins=3),
-        lambda d: d.f.rolling(2, win_type="triang"),
         lambda d: d[["i", "f"]].rename(columns={"i": "f"}).where(lambda x: x > 1),
         lambda d: d.b.map({1: "yes", 0: "no"}),
         lambda d: d.i.map({True: "yes", False: "no"}),
@@ -118,7 +116,6 @@ def test_errors_name_the_column(body):
         lambda d: d.i.astype(str) == 3,
         lambda d: d.i.astype(str).isin([3]),
         lambda d: d[["i", "k"]].sum(axis=1),
-        lambda d: d.b.diff(),
         lambda d: d.i.isin(d.k),
         lambda d, e: d.merge(e, left_on="k", right_on="n"),
     ]

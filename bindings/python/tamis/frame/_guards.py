@@ -50,6 +50,7 @@ def _guarded(function: Callable[..., Any], name: str, kind: str = "method") -> C
     """`kind` is "function", "method", "getter" or "setter"."""
     # An assignment has one more guard around it.
     to_caller = 2 if name == "__setitem__" else 1
+    is_reader = kind == "function" and name.startswith("read_")
 
     def as_call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
         if kind == "function":
@@ -63,6 +64,9 @@ def _guarded(function: Callable[..., Any], name: str, kind: str = "method") -> C
     @functools.wraps(function)
     def guard(*args: Any, **kwargs: Any) -> Any:
         again = None
+        if is_reader and not args and "path" in kwargs:
+            # The earlier name of a reader's first parameter.
+            args = (kwargs.pop("path"),)
         if _options.may_fall_back() and not is_our_frame(sys._getframe(to_caller)):
             args, again = _repeatable(args)
         try:

@@ -19,6 +19,8 @@ from tamis.frame.groupby import DataFrameGroupBy, SeriesGroupBy
 from tamis.frame.query import Scope, evaluated, selection
 
 if TYPE_CHECKING:
+    from typing_extensions import Self
+
     from tamis.frame.dataframe import DataFrame
     from tamis.frame.series import Series
 
@@ -32,7 +34,7 @@ def _is_ufunc(func: Any) -> bool:
 
 
 class Applying(Base):
-    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         """In a function that is being given pandas' rows or groups, this makes pandas' object.
 
         Such a function often builds a small Series for each, and a plan would take far longer.
@@ -40,7 +42,8 @@ class Applying(Base):
         if is_calling() and not is_our_frame(sys._getframe(1)):
             import pandas as pd
 
-            return (pd.Series if cls.ndim == 1 else pd.DataFrame)(*args, **kwargs)
+            made: Self = (pd.Series if cls.ndim == 1 else pd.DataFrame)(*args, **kwargs)
+            return made
         return super().__new__(cls)
 
     def pipe(self, func: Any, *args: Any, **kwargs: Any) -> Any:
