@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import json
 import sys
 import tempfile
 import zipfile
@@ -77,7 +78,7 @@ test_odd_values = cases(
         lambda pd: pd.Series(FLOATS).to_csv(),
         lambda pd: pd.Series(FLOATS, dtype="float32").to_csv(),
         lambda pd: pd.Series(FLOATS).to_csv(float_format="%.2e"),
-        lambda pd: pd.Series(FLOATS).to_json(),
+        lambda pd: pd.Series(FLOATS).to_json(double_precision=10),
         lambda pd: pd.Series(FLOATS).to_json(double_precision=15),
         lambda pd: pd.Series(['a/"\\\b\f\x01😀', "<&>"]).to_json(),
         lambda pd: pd.DataFrame({"a": ['<&>"']}).to_xml(attr_cols=["a"], elem_cols=["a"]),
@@ -218,3 +219,8 @@ def test_parquet_keeps_dtypes():
     data = pd.from_pandas(table).to_parquet()
     assert_same(pd.read_parquet(data), table)
     assert_same(pandas.read_parquet(io.BytesIO(data))[["i", "s"]], table[["i", "s"]])
+
+
+def test_to_json_keeps_every_digit_by_default():
+    floats = [1 / 3, 1.234e-12, 0.1 + 0.2, 2.5, 1e22]
+    assert json.loads(pd.Series(floats).to_json(orient="values")) == floats

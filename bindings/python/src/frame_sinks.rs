@@ -55,7 +55,7 @@ fn spelling(given: &Keywords) -> PyResult<Spelling> {
     Ok(match given.or_default::<String>("format")?.as_str() {
         "csv" => Spelling::Csv(csv_field(given)?),
         "json" => Spelling::Json(JsonValue {
-            decimals: given.or_default::<u32>("decimals")?.min(15),
+            decimals: given.get::<u32>("decimals")?.map(|decimals| decimals.min(15)),
             is_ascii: given.or_default("is_ascii")?,
             indent: given.or_default("indent")?,
             depth: given.or_default("depth")?,

@@ -103,6 +103,10 @@ impl Reader for Keeping<Arc<dyn Reader>> {
         self.inner.record_name()
     }
 
+    fn is_part(&self) -> bool {
+        self.inner.is_part()
+    }
+
     fn can_read_ahead(&self) -> bool {
         self.inner.can_read_ahead()
     }

@@ -14,7 +14,8 @@ impl Planner {
             Stage::Limit { rows, offset } => Some((at, rows.saturating_add(*offset).max(1))),
             _ => None,
         });
-        let Some((at, rows)) = limit else { return Ok(None) };
+        // A part has the schema of the whole, and its records do not count from its own start.
+        let Some((at, rows)) = limit.filter(|_| !self.reader.is_part()) else { return Ok(None) };
         let before = &self.stages[..at];
         if before.iter().any(|stage| matches!(stage, Stage::FilterWith(_))) {
             return Ok(None);

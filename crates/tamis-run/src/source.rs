@@ -75,6 +75,12 @@ pub trait Reader: Send + Sync {
         None
     }
 
+    /// Whether it gives only a [`Part`](crate::Part) of the records, which it numbers as the whole
+    /// does.
+    fn is_part(&self) -> bool {
+        false
+    }
+
     /// Whether the input can be read only once, so that a survey has to keep what it reads.
     fn is_one_pass(&self) -> bool {
         false

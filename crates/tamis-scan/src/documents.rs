@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use encoding_rs::Encoding;
-use tamis_io::{Document, KeptTexts, Stored, Version};
+use tamis_io::{Document, KeptTexts, SMALL_FILE, Stored, Version};
 use tamis_run::{Error, Pool, Result, Run, lock};
 
 use crate::seams::{Files, OpenFile};
@@ -47,6 +47,8 @@ pub(crate) struct Documents {
     pub stored: Arc<[Arc<dyn Stored>]>,
     pub format: Arc<dyn TextFormat>,
     pub run: Run,
+    /// Whether large files are taken to be undamaged, as the surveys of shares show them to be.
+    pub trusts_large_files: bool,
     opener: Opener,
     prepared: Vec<OnceLock<Box<Prepared>>>,
     versions: OnceLock<Option<Arc<[Version]>>>,
@@ -65,6 +67,7 @@ impl Documents {
             stored,
             format: Arc::clone(&opener.format),
             run: opener.run.clone(),
+            trusts_large_files: false,
             opener,
             versions: OnceLock::new(),
             settled: OnceLock::new(),
@@ -179,7 +182,15 @@ impl Documents {
         Err(self.run.misled())
     }
 
-    fn rejects_files(&self) -> bool {
+    /// Confirms what is guessed of several documents, as far as they have been read.
+    pub(crate) fn confirm_several(&self) -> Result<()> {
+        if self.count() == 1 {
+            return Ok(());
+        }
+        self.first().map_or(Ok(()), |(_, dialect)| self.confirm(&dialect, Some(u64::MAX)))
+    }
+
+    pub(crate) fn rejects_files(&self) -> bool {
         self.count() > 1 && self.run.is_rejecting()
     }
 
@@ -208,7 +219,8 @@ impl Files for Documents {
     fn prepared(&self, index: usize) -> Prepared {
         let prepare = || -> Prepared {
             let (document, dialect) = self.prepare(index)?;
-            if self.rejects_files() {
+            let is_large = self.stored_len(index).is_some_and(|len| len > SMALL_FILE);
+            if self.rejects_files() && !(self.trusts_large_files && is_large) {
                 self.check_intact(index, (document.clone(), Arc::clone(&dialect)))?;
             }
             Ok((if self.count() > 1 { document.let_go() } else { document }, dialect))
@@ -244,7 +256,7 @@ impl Files for Documents {
         if self.count() == 1 {
             return Ok(());
         }
-        self.first().map_or(Ok(()), |(_, dialect)| self.confirm(&dialect, Some(u64::MAX)))?;
+        self.confirm_several()?;
         for index in (0..self.count()).filter(|_| records == 0) {
             let (document, dialect) = self.prepared_for_bundle(index)?;
             let checked = dialect.check_empty(&document, &self.run);

@@ -188,6 +188,10 @@ impl Reader for TextReader {
         self.files.first().ok()?.1.record_name()
     }
 
+    fn is_part(&self) -> bool {
+        self.part.is_some()
+    }
+
     fn can_read_ahead(&self) -> bool {
         // A pipe has no version.
         self.files.versions().is_some()

@@ -4,6 +4,7 @@
 //! guesses where the first record starts, as a worker does for a morsel. Its findings count only if
 //! the share before it has ended at that very place, and otherwise it is asked again from there.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -27,6 +28,8 @@ pub(crate) struct Whole {
     pub fingerprint: Fingerprint,
     /// Whether the format may go by the start of the input. No share has shown that to be wrong.
     pub may_guess: bool,
+    /// Whether no large file is damaged, so that none has to be read to its end beforehand.
+    pub trusts_large_files: bool,
     /// In a question, only the files' headers.
     pub shape: Arc<Shape>,
 }
@@ -37,6 +40,22 @@ pub(crate) struct Shard {
     pub from: TextCursor,
     /// Where the next starts; None for the last.
     pub until: Option<InputOffset>,
+}
+
+/// What a task is asked for.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Request {
+    /// Those of these files whose headers are not like the one before.
+    UnlikeHeaders(Whole, Range<usize>),
+    Survey(Question),
+}
+
+impl Request {
+    pub(crate) fn whole(&self) -> &Whole {
+        match self {
+            Self::UnlikeHeaders(whole, _) | Self::Survey(Question { whole, .. }) => whole,
+        }
+    }
 }
 
 /// Asks for the survey of a share.
@@ -86,7 +105,10 @@ impl TextReader {
         if bounds.len() <= 2 {
             return Ok(Vec::new());
         }
-        let mut whole = Whole { fingerprint, may_guess: true, shape: Arc::new(self.headers()?) };
+        let trusts_large_files = self.files.trusts_large_files;
+        let mut whole =
+            Whole { fingerprint, may_guess: true, trusts_large_files, shape: Arc::default() };
+        whole.shape = Arc::new(self.headers_by_tasks(&whole, &bounds, tasks)?);
         let mut answers = confirmed(&whole, &bounds, tasks)?;
         if answers.iter().any(|answer| matches!(answer, Answer::Misled)) {
             whole.may_guess = false;
@@ -115,6 +137,24 @@ impl TextReader {
         Ok(starts.iter().enumerate().map(shard).collect())
     }
 
+    /// To read the header of a small file is to read all of it, so tasks look at many files, and
+    /// say which have to be looked at here.
+    fn headers_by_tasks(
+        &self,
+        whole: &Whole,
+        bounds: &[InputOffset],
+        tasks: Tasks,
+    ) -> Result<Shape> {
+        if self.files.count() <= 2 * bounds.len() || !self.needs_headers()? {
+            return self.headers();
+        }
+        let files = bounds.windows(2).map(|ends| ends[0].file..ends[1].file);
+        let request = |files| Request::UnlikeHeaders(whole.clone(), files);
+        let requests = Vec::from_iter(files.filter(|files| !files.is_empty()).map(request));
+        let unlike: Vec<Vec<usize>> = ask(tasks, &requests)?;
+        self.headers_of(unlike.into_iter().flatten()).map(|(shape, _)| shape)
+    }
+
     /// Where each share starts, and where the last ends.
     fn shares(&self, most: usize) -> Vec<InputOffset> {
         let start_of = |file| InputOffset { file, offset: 0 };
@@ -139,7 +179,14 @@ impl TextReader {
         bounds
     }
 
-    pub(crate) fn answer(&self, question: &Question) -> Result<Answer> {
+    pub(crate) fn answer(&self, request: &Request) -> Result<Note> {
+        Ok(match request {
+            Request::UnlikeHeaders(_, files) => Note::of(&self.headers_of(files.clone())?.1),
+            Request::Survey(question) => Note::of(&self.surveyed_share(question)?),
+        })
+    }
+
+    fn surveyed_share(&self, question: &Question) -> Result<Answer> {
         let mut from = None;
         let mut survey = || {
             from = match &question.from {
@@ -219,17 +266,16 @@ impl TextReader {
         {
             return Err(error);
         }
+        self.files.confirm_several()?;
         Ok(Some(Surveyed { from, to, shape, has_rows, ends_at_record }))
     }
 }
 
 /// An answer for each share. They join up, as far as the first that is no survey.
 fn confirmed(whole: &Whole, bounds: &[InputOffset], tasks: Tasks) -> Result<Vec<Answer>> {
-    let question = |at: usize, from| Question {
-        whole: whole.clone(),
-        near: bounds[at],
-        from,
-        until: bounds[at + 1],
+    let question = |at: usize, from| {
+        let (near, until) = (bounds[at], bounds[at + 1]);
+        Request::Survey(Question { whole: whole.clone(), near, from, until })
     };
     let all = Vec::from_iter((0..bounds.len() - 1).map(|at| question(at, None)));
     let mut answers: Vec<Answer> = ask(tasks, &all)?;

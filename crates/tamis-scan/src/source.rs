@@ -6,11 +6,11 @@ use std::sync::Arc;
 use tamis_expr::convert::Target;
 use tamis_io::Input;
 use tamis_plan::Stages;
-use tamis_run::{Note, Partition, Pipeline, Reader, Result, Run, Source, Tasks};
+use tamis_run::{ErrorKind, Note, Partition, Pipeline, Reader, Result, Run, Source, Tasks};
 
 use crate::documents::{Documents, Examined, Opener};
 use crate::reader::TextReader;
-use crate::shards::{Question, Shard, Whole};
+use crate::shards::{Request, Shard, Whole};
 use crate::survey::SurveyCache;
 use crate::{TextFormat, TextOptions};
 use tamis_run::DocumentRows;
@@ -72,16 +72,23 @@ impl<F: TextFormat> Source for TextSource<F> {
     }
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
-        Ok(Arc::new(self.reader(self.examined.clone(), run)?))
+        Ok(Arc::new(self.reader(self.examined.clone(), false, run)?))
     }
 
     fn split(&self, most: usize, tasks: Tasks, run: &Run) -> Result<Vec<Note>> {
-        self.reader(self.examined.clone(), run)?.split(most, tasks)
+        let trusting = self.reader(self.examined.clone(), true, run)?;
+        let shards = trusting.split(most, tasks);
+        let may_be_damaged =
+            shards.as_ref().map_or_else(|error| error.kind == ErrorKind::Parse, Vec::is_empty);
+        if may_be_damaged && trusting.files.rejects_files() {
+            return self.reader(self.examined.clone(), false, run)?.split(most, tasks);
+        }
+        shards
     }
 
     fn answer(&self, question: &Note, run: &Run) -> Result<Note> {
-        let question: Question = question.read()?;
-        Ok(Note::of(&self.reader_of_share(&question.whole, run)?.answer(&question)?))
+        let request: Request = question.read()?;
+        self.reader_of_share(request.whole(), run)?.answer(&request)
     }
 
     fn open_part(&self, shard: &Note, run: &Run) -> Result<Arc<dyn Reader>> {
@@ -97,11 +104,11 @@ impl<F: TextFormat> TextSource<F> {
         if !whole.may_guess {
             run.stop_guessing();
         }
-        let reader = self.reader(Examined::default(), run)?;
+        let reader = self.reader(Examined::default(), whole.trusts_large_files, run)?;
         whole.fingerprint.check(&reader.files.stored).map(|()| reader)
     }
 
-    fn reader(&self, examined: Examined, run: &Run) -> Result<TextReader> {
+    fn reader(&self, examined: Examined, trusts_large: bool, run: &Run) -> Result<TextReader> {
         let listing = run.open_input(&self.input)?;
         let listing = Arc::new(listing.expanded(|file| self.format.documents(file, run))?);
         let opener = Opener {
@@ -110,7 +117,8 @@ impl<F: TextFormat> TextSource<F> {
             run: run.clone(),
             kept: Arc::default(),
         };
-        let files = Documents::new(listing.files.clone(), opener, examined);
+        let mut files = Documents::new(listing.files.clone(), opener, examined);
+        files.trusts_large_files = trusts_large;
         Ok(TextReader {
             part: None,
             name: self.input.name(),

@@ -135,17 +135,29 @@ impl TextReader {
         Ok(Some(DeclaredShape { shape: Shape::seen(&spans, NodeId::ROOT), ..declared }))
     }
 
-    /// The columns of every file's header, in a format that has them all there, or whose headers
-    /// have to be lined up.
+    /// Whether the format has all its columns in headers, or its headers have to be lined up.
+    pub(crate) fn needs_headers(&self) -> Result<bool> {
+        let traits = self.traits()?;
+        Ok(traits.fixed_columns || (traits.loose_names && self.files.count() > 1))
+    }
+
+    /// The columns of every file's header, if those are needed.
     pub(crate) fn headers(&self) -> Result<Shape> {
-        let (mut shape, traits) = (Shape::default(), self.traits()?);
-        let lines_up = traits.loose_names && self.files.count() > 1;
-        if !traits.fixed_columns && !lines_up {
-            return Ok(self.declared_shape()?.map_or(shape, |declared| declared.shape));
+        if !self.needs_headers()? {
+            return Ok(self.declared_shape()?.map(|declared| declared.shape).unwrap_or_default());
         }
         self.files.prepare_all();
+        self.headers_of(0..self.files.count()).map(|(shape, _)| shape)
+    }
+
+    /// The columns of these files' headers, and the files that are not like the one before them.
+    pub(crate) fn headers_of(
+        &self,
+        files: impl IntoIterator<Item = usize>,
+    ) -> Result<(Shape, Vec<usize>)> {
+        let (mut shape, mut unlike) = (Shape::default(), Vec::new());
         let mut last: Option<Box<dyn Parser>> = None;
-        for index in 0..self.files.count() {
+        for index in files {
             let (_, dialect) = match self.files.prepared(index) {
                 Err(error) if self.files.rejects(&error) => continue,
                 prepared => prepared?,
@@ -158,8 +170,9 @@ impl TextReader {
             last = Some(dialect.parser(&mut spans)?);
             spans.start_morsel(index);
             shape = Shape::seen(&spans, NodeId::ROOT);
+            unlike.push(index);
         }
-        Ok(shape)
+        Ok((shape, unlike))
     }
 
     /// Adds the facts of that much of the input to `shape`.

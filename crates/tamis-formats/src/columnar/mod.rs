@@ -561,6 +561,10 @@ impl Reader for ColumnarReader {
         Arc::clone(&self.name)
     }
 
+    fn is_part(&self) -> bool {
+        self.shard.is_some()
+    }
+
     fn can_read_ahead(&self) -> bool {
         // A stream without a version may be a pipe.
         self.has_versions || parts_of(&self.files).is_some()

@@ -8,10 +8,12 @@ use tamis_expr::render::Render;
 
 use super::floats::rounded;
 
+const PANDAS_DECIMALS: u32 = 10;
+
 #[derive(Debug, Clone, Copy)]
 pub struct JsonValue {
-    /// Of a float, at most 15.
-    pub decimals: u32,
+    /// Of a float, at most 15. Without it, there are as many as it takes to read the float back.
+    pub decimals: Option<u32>,
     /// Whether every other character is escaped.
     pub is_ascii: bool,
     /// The spaces for each level of nesting. With 0, all is on one line.
@@ -56,9 +58,15 @@ impl JsonValue {
     }
 
     fn float(self, value: f64, out: &mut Vec<u8>) {
-        match value.is_finite() {
-            true => rounded(value, self.decimals, out),
-            false => out.extend_from_slice(b"null"),
+        if !value.is_finite() {
+            return out.extend_from_slice(b"null");
+        }
+        let start = out.len();
+        rounded(value, self.decimals.unwrap_or(PANDAS_DECIMALS), out);
+        let is_exact = || str::from_utf8(&out[start..]).is_ok_and(|text| text.parse() == Ok(value));
+        if self.decimals.is_none() && !is_exact() {
+            out.truncate(start);
+            out.extend_from_slice(zmij::Buffer::new().format_finite(value).as_bytes());
         }
     }
 

@@ -21,6 +21,10 @@ use crate::inherited::Inherited;
 /// Of more documents than the second, as many as the first are enough for a guess.
 const FIRST_DOCUMENTS: usize = 64;
 const FEW_DOCUMENTS: usize = 512;
+/// So are this many starts of that length, of documents that have more than the third together.
+const FIRST_STARTS: usize = 8;
+const START_BYTES: usize = 64 << 10;
+const FEW_BYTES: u64 = 2 << 20;
 
 #[derive(Clone, Default)]
 pub(super) struct Findings {
@@ -99,11 +103,19 @@ impl Watch {
         let may_guess = options.row_tags.is_empty()
             && options.parents.is_empty()
             && options.document_rows.is_none();
-        if !may_guess || all.stored().len() <= FEW_DOCUMENTS || !all.can_be_corrected() {
+        let count = all.stored().len();
+        let bytes: u64 = all.stored().iter().filter_map(|file| file.len()).sum();
+        if !may_guess || (count <= FEW_DOCUMENTS && bytes <= FEW_BYTES) || !all.can_be_corrected() {
             return Ok(None);
         }
-        let mut first = all.documents().take(FIRST_DOCUMENTS);
-        let largest = Largest::of_group(&mut first, options.rules(), all.run())?;
+        let are_small = count > FEW_DOCUMENTS && bytes <= (count * START_BYTES) as u64;
+        let (rules, run) = (options.rules(), all.run());
+        let largest = match are_small {
+            true => Largest::of_group(&mut all.documents().take(FIRST_DOCUMENTS), rules, run)?,
+            false => {
+                Largest::of_starts(all.documents().take(FIRST_STARTS), START_BYTES, rules, run)?
+            }
+        };
         let (Ok(Some(findings)), [(name, root)]) =
             (Findings::among(&largest), &largest.children[..])
         else {

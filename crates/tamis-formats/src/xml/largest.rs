@@ -39,6 +39,32 @@ impl Largest {
         Ok(largest)
     }
 
+    /// The same of the starts of some documents, each of about `bytes`.
+    pub(super) fn of_starts(
+        documents: impl Iterator<Item = Document>,
+        bytes: usize,
+        rules: Rules,
+        run: &Run,
+    ) -> Result<Self> {
+        let mut largest = Self::default();
+        for document in documents {
+            let Ok(prolog) = Prolog::read(&document, rules, run) else { continue };
+            match document.cut_after(bytes) {
+                Ok(None) => {
+                    largest.merge(&Self::of_group(&mut [document].into_iter(), rules, run)?);
+                }
+                Ok(Some(head)) if head.len_in_memory() > Some(prolog.start.offset as usize) => {
+                    let census = Census::take(&head, &prolog, run)?;
+                    if census.paths.len() > 1 {
+                        largest.add_census(&census);
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(largest)
+    }
+
     pub(super) fn of_group(
         documents: &mut dyn Iterator<Item = Document>,
         rules: Rules,

@@ -84,7 +84,7 @@ class Saving(Base):
         *,
         orient: str | None = None,
         date_format: str | None = None,
-        double_precision: int = 10,
+        double_precision: int | None = None,
         force_ascii: bool = True,
         date_unit: str = "ms",
         default_handler: Callable[[Any], Any] | None = None,
@@ -98,15 +98,14 @@ class Saving(Base):
     ) -> str | None:
         """Writes JSON in any of pandas' layouts. Without a path, gives the text.
 
-        As in pandas, floats are rounded to `double_precision` decimals. `write` to a `JSONSink`
-        keeps every digit.
+        Floats keep every digit unless `double_precision` is given, where pandas rounds to 10.
         """
         _check_options("to_json", options)
         orient = "index" if self.ndim == 1 and orient in (None, "columns") else orient or "columns"
         check_choice("orient", orient, "columns", "index", "records", "values", "split", "table")
         check_choice("date_format", date_format, None, "iso", *["epoch"] * (orient != "table"))
         check_choice("date_unit", date_unit, *json_text.DIGITS)
-        check_choice("double_precision", double_precision, *range(16))
+        check_choice("double_precision", double_precision, None, *range(16))
         check_choice("mode", mode, "w", *["a"] * bool(lines))
         check_count("indent", indent)
         if lines and orient != "records":

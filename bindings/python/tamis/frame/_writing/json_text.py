@@ -30,7 +30,7 @@ class Style(NamedTuple):
     """The arguments of `to_json` that say how values are spelt, under pandas' names."""
 
     date_format: str
-    double_precision: int
+    double_precision: int | None
     force_ascii: bool
     date_unit: str
     default_handler: Callable[[Any], Any] | None
@@ -202,7 +202,7 @@ class Document:
         text: str = ujson_dumps(
             value,
             ensure_ascii=style.force_ascii,
-            double_precision=style.double_precision,
+            double_precision=15 if style.double_precision is None else style.double_precision,
             date_unit=style.date_unit,
             iso_dates=style.date_format == "iso",
             default_handler=style.default_handler,
