@@ -10,8 +10,22 @@ use percent_encoding::percent_decode_str;
 
 const STARS: &str = "***";
 /// A setting is secret if its name holds one of these.
-const SECRET_WORDS: [&str; 8] =
-    ["password", "passwd", "pwd", "secret", "token", "signature", "credential", "accountkey"];
+const SECRET_WORDS: [&str; 12] = [
+    "password",
+    "passwd",
+    "pwd",
+    "secret",
+    "token",
+    "signature",
+    "credential",
+    "accountkey",
+    "account_key",
+    "access_key",
+    "master_key",
+    "sas_key",
+];
+/// The secret members of Google's files of credentials.
+const SECRET_MEMBERS: [&str; 3] = ["private_key", "client_secret", "refresh_token"];
 
 /// A stretch of text that must not be shown.
 struct Hidden {
@@ -115,7 +129,8 @@ fn hidden_in_address(address: &str, query: Query) -> Vec<Hidden> {
     let (scheme, start) = scheme_of(address);
     let is_web = ["http", "https"].iter().any(|web| scheme.eq_ignore_ascii_case(web));
     // There the user is a key or a token too.
-    let hides_user = is_web || scheme.to_ascii_lowercase().starts_with("s3");
+    let lower = scheme.to_ascii_lowercase();
+    let hides_user = is_web || lower.starts_with("s3") || lower == "gs" || lower == "gcs";
     let rest = &address[start..];
     let authority = &rest[..rest.find(['/', '?', '#', '\\']).unwrap_or(rest.len())];
     let is_ipv6 = authority.starts_with('[');
@@ -197,7 +212,21 @@ fn secret_settings(text: &str) -> Vec<Hidden> {
         let range = start..start + len.unwrap_or(value.len());
         Some(Hidden { secret: range.clone(), range, shown_as: STARS })
     };
-    text.match_indices('=').filter_map(setting).collect()
+    text.match_indices('=').filter_map(setting).chain(secret_members(text)).collect()
+}
+
+/// The values of `"private_key": "…"` and the like: in JSON, quoted again, or as Python shows them.
+fn secret_members(text: &str) -> Vec<Hidden> {
+    const QUOTES: [char; 2] = ['"', '\''];
+    let member = |(at, name): (usize, &str)| {
+        let rest = text[at + name.len()..].trim_start_matches('\\').strip_prefix(QUOTES)?;
+        let rest = rest.trim_start().strip_prefix(':')?.trim_start();
+        let value = rest.trim_start_matches('\\').strip_prefix(QUOTES)?;
+        let start = text.len() - value.len();
+        let range = start..start + value.find(QUOTES).unwrap_or(value.len());
+        Some(Hidden { secret: range.clone(), range, shown_as: STARS })
+    };
+    SECRET_MEMBERS.iter().flat_map(|name| text.match_indices(*name)).filter_map(member).collect()
 }
 
 /// The length of the quoted text that `value` starts with.

@@ -1,8 +1,9 @@
-//! S3, compatible stores and web servers, as inputs and outputs. It knows no format.
+//! Object stores and web servers, as inputs and outputs. It knows no format.
 
+mod bucket;
+mod cloud;
 mod object;
 mod runtime;
-mod s3;
 mod transport;
 mod web;
 
@@ -12,10 +13,11 @@ use std::sync::Arc;
 use tamis_error::{Error, Result};
 use tamis_io::{Input, Output, redact};
 
+use cloud::Cloud;
+pub use cloud::profiles_with;
 pub use runtime::interrupt_with;
-pub use s3::profiles_with;
 
-/// Settings of a store, such as `endpoint_url`. They outrank the `AWS_` variables.
+/// Settings of a store, such as `endpoint_url`. They outrank the environment's variables.
 pub type StorageOptions = BTreeMap<String, String>;
 
 /// An object, or for reading a pattern of them.
@@ -23,14 +25,16 @@ pub type StorageOptions = BTreeMap<String, String>;
 pub struct Url {
     text: String,
     options: StorageOptions,
+    /// None on the web.
+    cloud: Option<Cloud>,
 }
 
 /// The pieces of `scheme://login@host/path`.
 struct UrlParts<'a> {
     scheme: &'a str,
-    /// A user with any password, or S3's two keys.
+    /// A user with any password, S3's two keys, or Azure's container.
     login: &'a str,
-    /// For S3, the bucket.
+    /// In a cloud, the bucket, or Azure's account.
     host: &'a str,
     /// With any query.
     path: &'a str,
@@ -42,14 +46,15 @@ impl Url {
         let scheme = text.split_once("://")?.0.to_ascii_lowercase();
         let is_scheme =
             scheme.len() > 1 && scheme.chars().all(|c| c.is_alphanumeric() || "+.-".contains(c));
-        is_scheme.then(|| match scheme.as_str() {
-            "s3" | "s3a" | "http" | "https" => {
-                Ok(Self { text: text.to_owned(), options: options.clone() })
+        is_scheme.then(|| {
+            let cloud = Cloud::of_scheme(&scheme);
+            if cloud.is_some() || matches!(scheme.as_str(), "http" | "https") {
+                return Ok(Self { text: text.to_owned(), options: options.clone(), cloud });
             }
-            _ => Err(Error::plan(format!("cannot read or write {scheme}:// addresses as files"))
-                .hint(
-                    "files may be local, s3:// or https://; databases have SQLSource and SQLSink",
-                )),
+            Err(Error::plan(format!("cannot read or write {scheme}:// addresses as files")).hint(
+                "files may be local, s3://, gs://, az:// or https://; databases have SQLSource \
+                 and SQLSink",
+            ))
         })
     }
 
@@ -66,9 +71,9 @@ impl Url {
         if let Some((before, after)) = rest[..end].split_once(':')
             && !rest[..end].contains('@')
             && !before.starts_with('[')
-            && (self.is_s3() || after.parse::<u16>().is_err())
+            && (self.is_in_cloud() || after.parse::<u16>().is_err())
         {
-            let at = if self.is_s3() { rest.find('@') } else { rest.rfind('@') };
+            let at = if self.is_in_cloud() { rest.find('@') } else { rest.rfind('@') };
             end = at.map_or(end, end_from);
         }
         let (authority, path) = rest.split_at(end);
@@ -76,12 +81,15 @@ impl Url {
         UrlParts { scheme, login, host, path }
     }
 
-    fn is_s3(&self) -> bool {
-        self.text.starts_with(['s', 'S'])
+    fn is_in_cloud(&self) -> bool {
+        self.cloud.is_some()
     }
 
     pub fn into_input(self) -> Input {
-        if self.is_s3() { Input::at(s3::Objects(self)) } else { Input::at(web::Page::new(self)) }
+        match self.cloud {
+            Some(_) => Input::at(bucket::Objects(self)),
+            None => Input::at(web::Page::new(self)),
+        }
     }
 
     pub fn into_output(self) -> Output {

@@ -10,11 +10,11 @@ use std::time::{Duration, Instant, SystemTime};
 use async_trait::async_trait;
 use bytes::Bytes;
 use chrono::DateTime;
-use object_store::ClientOptions;
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
     ReqwestConnector,
 };
+use object_store::{ClientOptions, RetryConfig};
 use tamis_error::{Error, ErrorKind, Remedy, lock, phrase};
 
 /// How long a server may say nothing.
@@ -34,6 +34,12 @@ pub(crate) fn client_options() -> ClientOptions {
     ClientOptions::new().with_timeout_disabled().with_read_timeout(SILENCE)
 }
 
+/// These retries are for what the transport cannot see: a body that breaks off, and an error under
+/// the status 200.
+pub(crate) fn retry_config() -> RetryConfig {
+    RetryConfig { max_retries: 5, ..RetryConfig::default() }
+}
+
 #[derive(Debug)]
 pub(crate) struct Connector;
 
@@ -49,6 +55,13 @@ impl HttpConnector for Connector {
 /// response's extensions. `object_store` is left an empty listing to parse.
 #[derive(Clone, Default)]
 pub(crate) struct RawListing(pub Bytes);
+
+/// Every cloud's client takes this for one.
+const EMPTY_LISTING: &[u8] = b"<ListBucketResult><Blobs/></ListBucketResult>";
+
+/// In a response's extensions, how far Azure is with the copy that makes the object.
+#[derive(Clone)]
+pub(crate) struct CopyStatus(pub String);
 
 #[derive(Debug)]
 struct Transport {
@@ -89,7 +102,10 @@ impl Transport {
             return response.map_err(|elapsed| HttpError::new(HttpErrorKind::Timeout, elapsed))?;
         }
         let is_listing = request.extensions().get::<RawListing>().is_some();
-        let response = client.execute(request).await?;
+        let mut response = client.execute(request).await?;
+        if let Some(status) = header(&response, "x-ms-copy-status").map(str::to_owned) {
+            response.extensions_mut().insert(CopyStatus(status));
+        }
         if !is_listing || !response.status().is_success() {
             return Ok(response);
         }
@@ -97,7 +113,7 @@ impl Transport {
         let listing = body.bytes().await;
         let listing = listing.map_err(|error| HttpError::new(HttpErrorKind::Interrupted, error))?;
         head.extensions.insert(RawListing(listing));
-        Ok(HttpResponse::from_parts(head, Bytes::from_static(b"<ListBucketResult/>").into()))
+        Ok(HttpResponse::from_parts(head, Bytes::from_static(EMPTY_LISTING).into()))
     }
 }
 
@@ -178,13 +194,15 @@ pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
 
 /// The error for settings that no client, or no request, can be made from.
 pub(crate) fn bad_setting(error: &(dyn std::error::Error + 'static)) -> Error {
-    Error::plan(format!("a setting of the store is not valid: {}", root_cause(error))).hint(
-        phrase![
-            "check ",
-            Remedy::option("storage_options"),
-            " and the AWS_ variables, for stray spaces or line ends too"
-        ],
-    )
+    let cause = root_cause(error);
+    // A parser of JSON quotes what it did not expect, which may be a key.
+    let cause = cause.split_once("string \"").map_or(cause.as_str(), |(before, _)| before);
+    let cause = cause.trim_end_matches([':', ' ']);
+    Error::plan(format!("a setting of the store is not valid: {cause}")).hint(phrase![
+        "check ",
+        Remedy::option("storage_options"),
+        " and the store's variables, for stray spaces or line ends too"
+    ])
 }
 
 /// The error for a request that failed, with the status of its answer if it had one.

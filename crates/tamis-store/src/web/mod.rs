@@ -8,7 +8,6 @@ use std::sync::{Arc, Mutex};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use object_store::aws::AmazonS3ConfigKey as Key;
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpRequest, HttpRequestBody, HttpResponse,
 };
@@ -19,9 +18,9 @@ use tamis_io::{FileKind, Located, Location, Stored};
 
 use self::download::download;
 use self::ranges::{Ranges, Validator, content_range};
+use crate::cloud::client_settings;
 use crate::object::{Address, HEAD};
 use crate::runtime::wait;
-use crate::s3::Options;
 use crate::transport::{Connector, bad_setting, client_options, failed, root_cause};
 use crate::{Url, UrlParts};
 
@@ -130,11 +129,8 @@ impl Client {
         let mut options = client_options()
             .with_allow_http(scheme.eq_ignore_ascii_case("http"))
             .with_default_headers(headers);
-        // The options of a list of inputs may be meant for the S3 ones among them.
-        for (key, value) in Options::parse(&url.options)?.values {
-            if let Key::Client(key) = key {
-                options = options.with_config(key, value);
-            }
+        for (key, value) in client_settings(&url.options)? {
+            options = options.with_config(key, value);
         }
         let http = Connector.connect(&options).map_err(|error| bad_setting(&error))?;
         Ok(Self { http, request: Arc::new(request) })

@@ -2,18 +2,44 @@
 
 use std::sync::Arc;
 
-use object_store::ObjectStoreExt;
+use object_store::path::Path;
+use object_store::{GetOptions, ObjectStoreExt};
 use tamis_error::{Error, Result};
 use tamis_io::{Folder, Output};
 
-use super::bucket::Bucket;
+use super::client::Bucket;
 use super::listing::Listing;
 use super::path_of;
 use super::upload::as_sink_error;
 use crate::Url;
+use crate::runtime::wait;
+use crate::transport::{CopyStatus, backoff, failed};
 
 /// S3 copies no larger object in one request.
 const LARGEST_COPY: u64 = 5 << 30;
+
+/// Returns once the copy is whole, so that the original may be removed.
+fn copy(bucket: &Bucket, from: Path, to: Path) -> Result<()> {
+    let target = to.clone();
+    bucket.ask(|store| async move { store.copy(&from, &target).await })?;
+    if !bucket.cloud.copies_later() {
+        return Ok(());
+    }
+    let mut waits = 0;
+    loop {
+        let (target, options) = (to.clone(), GetOptions::new().with_head(true));
+        let status = bucket.ask(|store| async move {
+            let mut response = store.get_opts(&target, options).await?;
+            Ok(response.extensions.remove::<CopyStatus>())
+        })?;
+        match status.as_ref().map(|CopyStatus(status)| status.as_str()) {
+            None | Some("success") => return Ok(()),
+            Some("pending") => wait(async move { tokio::time::sleep(backoff(waits)).await })?,
+            Some(other) => return Err(failed(None, format!("the copy to {to} ended as {other}"))),
+        }
+        waits += 1;
+    }
+}
 
 pub(super) struct Prefix(pub Url);
 
@@ -55,8 +81,7 @@ impl Folder for Prefix {
             if object.len() > Some(LARGEST_COPY) {
                 to.into_output().copy_from(&*object)?;
             } else {
-                let (from, to) = (path_of(from.key())?, path_of(to.key())?);
-                bucket.ask(|store| async move { store.copy(&from, &to).await })?;
+                copy(&bucket, path_of(from.key())?, path_of(to.key())?)?;
             }
             from.remove()
         };

@@ -5,36 +5,30 @@ use std::sync::{Arc, Mutex};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
 use object_store::client::{HttpError, HttpErrorKind};
-use object_store::multipart::MultipartStore;
 use object_store::path::Path;
-use object_store::{MultipartId, RetryConfig, RetryError};
+use object_store::{MultipartId, RetryError};
 use tamis_error::{Error, Result, lock};
-use tamis_io::redact;
 
-use super::profile::ProfileKeys;
-use super::settings::{Settings, Signer, Values, endpoint};
 use crate::Url;
+use crate::cloud::{Access, Cloud, ProfileKeys, Store};
 use crate::runtime::wait;
-use crate::transport::{Connector, bad_setting, causes, client_options, failed, root_cause};
+use crate::transport::{bad_setting, causes, failed, root_cause};
 
 /// What tells one client from another.
 #[derive(PartialEq, Eq, Hash)]
 struct ClientKey {
-    bucket: String,
-    values: Values,
-    /// Empty for the default one.
-    profile: Option<String>,
+    root: Arc<str>,
+    settings: Vec<(String, String)>,
 }
 
+/// Its fields are those of an [`Access`].
 #[derive(Clone)]
 pub(super) struct Bucket {
-    store: AmazonS3,
-    /// The endpoint with the bucket.
+    pub cloud: Cloud,
+    store: Arc<dyn Store>,
     root: Arc<str>,
     profile: Option<Arc<ProfileKeys>>,
-    /// For a store that repeats one in its complaint.
     secrets: Arc<[String]>,
 }
 
@@ -42,54 +36,20 @@ impl Bucket {
     pub(super) fn of(url: &Url) -> Result<Self> {
         // Making a client reads the system's certificates, and loses the open connections.
         static MADE: Mutex<Option<HashMap<ClientKey, Bucket>>> = Mutex::new(None);
-        let Settings { values, signer } = Settings::of(url)?;
-        let profile = match signer {
-            Signer::Profile(name, keys) => Some((name, keys)),
-            _ => None,
-        };
-        let client_key = ClientKey {
-            bucket: url.parts().host.to_owned(),
-            values,
-            profile: profile.as_ref().map(|(name, _)| name.clone().unwrap_or_default()),
-        };
+        let cloud = url.cloud.ok_or_else(|| Error::plan("a web address can only be read"))?;
+        let Access { root, settings, secrets, profile, connect } = cloud.access(url)?;
+        let client_key = ClientKey { root: Arc::clone(&root), settings };
         let made = lock(&MADE).as_ref().and_then(|made| made.get(&client_key)).cloned();
         if let Some(bucket) = made {
-            if let (Some(current), Some((_, keys))) = (&bucket.profile, profile) {
-                current.set(keys);
+            if let (Some(current), Some(newer)) = (&bucket.profile, profile) {
+                current.follow(&newer);
             }
             return Ok(bucket);
         }
-        let profile = profile.map(|(name, keys)| Arc::new(ProfileKeys::new(name, keys)));
-        let bucket = Self::new(&client_key, profile)?;
+        let store = connect().map_err(|error| bad_setting(&error))?;
+        let bucket = Self { cloud, store, root, profile, secrets };
         lock(&MADE).get_or_insert_default().insert(client_key, bucket.clone());
         Ok(bucket)
-    }
-
-    fn new(client_key: &ClientKey, profile: Option<Arc<ProfileKeys>>) -> Result<Self> {
-        // These retries are for what the transport cannot see: a body that breaks off, and an
-        // error under the status 200.
-        let mut builder = AmazonS3Builder::new()
-            .with_http_connector(Connector)
-            .with_client_options(client_options())
-            .with_retry(RetryConfig { max_retries: 5, ..RetryConfig::default() });
-        for (key, value) in &client_key.values {
-            builder = builder.with_config(*key, value);
-        }
-        if let Some(keys) = &profile {
-            builder = builder.with_credentials(Arc::<ProfileKeys>::clone(keys));
-        }
-        // Last, so that a variable such as AWS_BUCKET does not outrank the URL.
-        let store = builder.with_bucket_name(&client_key.bucket).build();
-        let store = store.map_err(|error| bad_setting(&error))?;
-        let secrets = client_key.values.iter().filter(|(key, value)| {
-            matches!(key, Key::SecretAccessKey | Key::Token) && !value.is_empty()
-        });
-        let secrets = secrets.map(|(_, value)| value.clone()).collect();
-        // AWS has many endpoints for one bucket.
-        let endpoint = endpoint(&client_key.values).map(|url| url.trim_end_matches('/'));
-        let endpoint = endpoint.filter(|url| !url.ends_with(".amazonaws.com")).unwrap_or("s3:/");
-        let root = format!("{}/{}", redact(endpoint), client_key.bucket).into();
-        Ok(Self { store, root, profile, secrets })
     }
 
     /// See [`Address::id`](crate::object::Address::id).
@@ -99,7 +59,7 @@ impl Bucket {
 
     /// Discards the parts of an upload. It never waits for a profile, as the process may be ending.
     pub(super) fn abort(&self, path: Path, upload: MultipartId) -> BoxFuture<'static, ()> {
-        let store = self.store.clone();
+        let store = Arc::clone(&self.store);
         // The run is already failing with a better error than any from here.
         async move { _ = store.abort_multipart(&path, &upload).await }.boxed()
     }
@@ -107,7 +67,7 @@ impl Bucket {
     /// A request that is ready to run.
     pub(super) fn request<T, F>(
         &self,
-        send: impl FnOnce(AmazonS3) -> F,
+        send: impl FnOnce(Arc<dyn Store>) -> F,
     ) -> Result<BoxFuture<'static, Result<T>>>
     where
         T: Send + 'static,
@@ -116,12 +76,12 @@ impl Bucket {
         if let Some(keys) = &self.profile {
             keys.renew()?;
         }
-        let (sent, secrets) = (send(self.store.clone()), Arc::clone(&self.secrets));
+        let (sent, secrets) = (send(Arc::clone(&self.store)), Arc::clone(&self.secrets));
         Ok(sent.map(move |outcome| outcome.map_err(|error| explain(&error, &secrets))).boxed())
     }
 
     /// Runs a request and waits for it.
-    pub(super) fn ask<T, F>(&self, send: impl FnOnce(AmazonS3) -> F) -> Result<T>
+    pub(super) fn ask<T, F>(&self, send: impl FnOnce(Arc<dyn Store>) -> F) -> Result<T>
     where
         T: Send + 'static,
         F: Future<Output = object_store::Result<T>> + Send + 'static,
@@ -152,13 +112,14 @@ fn explain(error: &object_store::Error, secrets: &[String]) -> Error {
         E::NotFound { .. } => failed(Some(404), message),
         E::PermissionDenied { .. } | E::Unauthenticated { .. } => {
             // Python's PermissionError shows the hint alone.
-            let hint = format!("check the credentials and the region; {message}");
+            let hint = format!("check the credentials, and in S3 the region; {message}");
             failed(Some(403), "access is denied".to_owned()).hint(hint)
         }
         _ => failed(None, message),
     }
 }
 
+/// Its first line. Azure adds the time and the request's number.
 fn element<'a>(xml: &'a str, tag: &str) -> Option<&'a str> {
-    Some(xml.split_once(&format!("<{tag}>"))?.1.split_once('<')?.0)
+    xml.split_once(&format!("<{tag}>"))?.1.split_once('<')?.0.lines().next()
 }

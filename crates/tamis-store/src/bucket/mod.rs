@@ -1,12 +1,9 @@
-//! S3 and compatible stores: the objects that a URL names.
+//! The objects that a URL names in a bucket, which Azure calls a container. All clouds share this.
 
-mod bucket;
+mod client;
 mod folder;
-mod identity;
 mod listing;
 mod objects;
-mod profile;
-mod settings;
 mod upload;
 
 use std::io;
@@ -17,14 +14,13 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use bytes::Bytes;
 use futures::{FutureExt, TryStreamExt};
 use object_store::path::Path;
-use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
+use object_store::{GetOptions, ObjectMeta, ObjectStoreExt};
 use tamis_error::{Error, ErrorKind, Result};
 use tamis_io::Stored;
 
-use self::bucket::Bucket;
+use self::client::Bucket;
 pub(crate) use self::objects::Objects;
-pub use self::profile::profiles_with;
-pub(crate) use self::settings::Options;
+use crate::cloud::Cloud;
 use crate::object::{Address, Fetch, FetchRange, Object};
 use crate::{Url, UrlParts};
 
@@ -42,9 +38,13 @@ impl Url {
 
     /// An object that was found in this URL's bucket. Its name is a URL that leads to it.
     fn stored(&self, bucket: &Bucket, key: &str, stamp: Stamp) -> Result<Arc<dyn Stored>> {
-        let (UrlParts { scheme, host, .. }, id) = (self.parts(), bucket.id_of(key));
-        let name = format!("{scheme}://{host}/{key}").into();
-        let address = Address { name, place: Arc::clone(&id), id };
+        let (UrlParts { scheme, login, host, .. }, id) = (self.parts(), bucket.id_of(key));
+        let name = if self.cloud == Some(Cloud::Azure) && !login.is_empty() {
+            format!("{scheme}://{login}@{host}/{key}")
+        } else {
+            format!("{scheme}://{host}/{key}")
+        };
+        let address = Address { name: name.into(), place: Arc::clone(&id), id };
         let (size, tag) = (stamp.size, stamp.bare_tag().map(str::to_owned));
         let origin = Revision { bucket: bucket.clone(), path: path_of(key)?, stamp };
         Ok(Object::new(address, size, tag, origin).into_stored())

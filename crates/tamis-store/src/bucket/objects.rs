@@ -10,7 +10,7 @@ use tamis_io::{
 };
 
 use super::Stamp;
-use super::bucket::Bucket;
+use super::client::Bucket;
 use super::listing::Listing;
 use crate::Url;
 

@@ -8,9 +8,9 @@ use object_store::CredentialProvider;
 use object_store::aws::{AmazonS3ConfigKey as Key, AwsCredential};
 use tamis_error::{Error, Result, lock};
 
-use super::identity::{KEYS, no_credentials};
-use super::settings::{Options, Values, last};
+use super::{KEYS, no_credentials, parse_options};
 use crate::StorageOptions;
+use crate::cloud::settings::{Values, last};
 
 type Reader = fn(Option<&str>, bool) -> Result<StorageOptions>;
 
@@ -26,14 +26,14 @@ pub fn profiles_with(read: fn(Option<&str>, bool) -> Result<StorageOptions>) {
 #[derive(Default)]
 pub(super) struct Profile {
     /// The region and the endpoint.
-    pub values: Values,
+    pub values: Values<Key>,
     pub keys: Option<AwsCredential>,
 }
 
 impl Profile {
     pub(super) fn read(name: Option<&str>, with_keys: bool) -> Result<Self> {
         let mut values = match (READER.get(), name) {
-            (Some(read), _) => Options::parse(&read(name, with_keys)?)?.values,
+            (Some(read), _) => parse_options(&read(name, with_keys)?)?,
             (None, None) => return Ok(Self::default()),
             (None, Some(name)) => {
                 return Err(Error::plan(format!("nothing here reads the AWS profile {name:?}"))
@@ -52,8 +52,8 @@ impl Profile {
 
 /// A profile's keys, which may expire during a run.
 #[derive(Debug)]
-pub(super) struct ProfileKeys {
-    name: Option<String>,
+pub(crate) struct ProfileKeys {
+    pub(super) name: Option<String>,
     current: Mutex<DatedKeys>,
 }
 
@@ -68,12 +68,18 @@ impl ProfileKeys {
         Self { name, current: Mutex::new(DatedKeys { keys, read_at: Instant::now() }) }
     }
 
-    pub(super) fn set(&self, keys: Arc<AwsCredential>) {
+    /// Takes over the keys of the same profile, read since.
+    pub(crate) fn follow(&self, newer: &Self) {
+        let keys = Arc::clone(&lock(&newer.current).keys);
+        self.set(keys);
+    }
+
+    fn set(&self, keys: Arc<AwsCredential>) {
         *lock(&self.current) = DatedKeys { keys, read_at: Instant::now() };
     }
 
     /// The thread that starts a request calls this, since reading a profile may block.
-    pub(super) fn renew(&self) -> Result<()> {
+    pub(crate) fn renew(&self) -> Result<()> {
         let age = lock(&self.current).read_at.elapsed();
         if age > Duration::from_secs(60) {
             let name = self.name.as_deref();

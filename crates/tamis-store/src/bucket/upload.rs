@@ -4,22 +4,23 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use object_store::multipart::{MultipartStore, PartId};
+use object_store::multipart::PartId;
 use object_store::path::Path;
 use object_store::{MultipartId, ObjectStoreExt};
 use tamis_error::{Error, ErrorKind, Remedy, Result, phrase};
 use tamis_io::{Destination, FileId, Folder, OnTermination, Stored, Upload};
 use tokio::task::JoinSet;
 
-use super::bucket::Bucket;
+use super::client::Bucket;
 use super::folder::Prefix;
-use super::{Options, path_of};
+use super::path_of;
 use crate::Url;
+use crate::cloud::part_size_in;
 use crate::runtime::{lost, runtime, tidy_up, wait};
 
 const USUAL_PART: u64 = 8 << 20;
 const PARTS_AT_ONCE: usize = 3;
-// These three are S3's limits.
+// These three are the limits of S3 and Google, which Azure is held to as well.
 const SMALLEST_PART: u64 = 5 << 20;
 const LARGEST_PART: u64 = 5 << 30;
 const MOST_PARTS: usize = 10_000;
@@ -33,7 +34,7 @@ fn part_size(first: u64, index: usize) -> u64 {
 }
 
 fn first_part_size(url: &Url) -> Result<u64> {
-    let Some(given) = Options::parse(&url.options)?.part_size else { return Ok(USUAL_PART) };
+    let Some(given) = part_size_in(&url.options) else { return Ok(USUAL_PART) };
     let size = given.parse::<u64>().ok();
     size.filter(|size| (SMALLEST_PART..=LARGEST_PART).contains(size)).ok_or_else(|| {
         Error::plan(format!("part_size must be a number of bytes from 5 MiB to 5 GiB, not {given}"))
@@ -50,7 +51,7 @@ impl Destination for Url {
     }
 
     fn create(&self) -> io::Result<Box<dyn Upload>> {
-        if !self.is_s3() {
+        if !self.is_in_cloud() {
             return Err(io::Error::other("a web address can only be read"));
         }
         Ok(Box::new(ObjectUpload::new(self).map_err(|error| for_sink(error, &Url::name(self)))?))
@@ -61,16 +62,16 @@ impl Destination for Url {
     }
 
     fn id(&self) -> Option<FileId> {
-        let bucket = self.is_s3().then(|| Bucket::of(self))?.ok()?;
+        let bucket = self.is_in_cloud().then(|| Bucket::of(self))?.ok()?;
         Some(FileId::Address(bucket.id_of(self.key())))
     }
 
     fn as_folder(&self) -> Option<Arc<dyn Folder>> {
-        self.is_s3().then(|| Arc::new(Prefix(self.clone())) as _)
+        self.is_in_cloud().then(|| Arc::new(Prefix(self.clone())) as _)
     }
 
     fn existing(&self) -> Result<Option<Arc<dyn Stored>>> {
-        if !self.is_s3() {
+        if !self.is_in_cloud() {
             return Ok(None);
         }
         let error = match Bucket::of(self).and_then(|bucket| self.object(&bucket, self.key())) {
@@ -215,7 +216,8 @@ impl ObjectUpload {
 
 impl Write for ObjectUpload {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let room = part_size(self.first_size, self.started) - self.held.len() as u64;
+        let size = part_size(self.first_size, self.started).min(self.bucket.cloud.largest_part());
+        let room = size - self.held.len() as u64;
         let len = room.min(bytes.len() as u64);
         self.held.extend_from_slice(&bytes[..len as usize]);
         if len == room {
