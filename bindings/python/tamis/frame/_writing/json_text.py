@@ -36,6 +36,11 @@ class Style(NamedTuple):
     default_handler: Callable[[Any], Any] | None
     indent: int
 
+    def for_pandas(self) -> dict[str, Any]:
+        """pandas has no way to keep every digit, and 15 decimals are its most."""
+        precision = 15 if self.double_precision is None else self.double_precision
+        return self._asdict() | {"double_precision": precision}
+
 
 class Document:
     """The layouts of one frame. A depth is the number of arrays and objects around something."""
@@ -110,7 +115,9 @@ class Document:
         return Template(sections, self._closing("}", 1) + self._closing("}", 0))
 
     def _split(self, has_index: bool) -> Template:
-        empty = self._without_rows().to_json(orient="split", index=False, **self._style._asdict())
+        empty = self._without_rows().to_json(
+            orient="split", index=False, **self._style.for_pandas()
+        )
         start, sections = empty[: empty.rindex('"data":[')], []
         if has_index:
             levels = self._levels()
@@ -124,7 +131,7 @@ class Document:
 
     def _table(self, has_index: bool) -> Template:
         plan, empty = self._plan, self._without_rows(in_dtypes=True)
-        text = empty.to_json(orient="table", index=has_index, **self._style._asdict())
+        text = empty.to_json(orient="table", index=has_index, **self._style.for_pandas())
         schema = json.loads(text)["schema"]
         if has_index and _run.count(_repeated_labels(plan).slice(0, 1)):
             unsupported('to_json with orient="table" and labels that repeat', "pass index=False")
@@ -158,7 +165,7 @@ class Document:
         if len(set(found)) < len(found):
             raise ValueError("DataFrame columns must be unique for this orient")
         if not all(type(label) in (str, int) for label in found):
-            found = list(json.loads(self._without_rows().to_json(**self._style._asdict())))
+            found = list(json.loads(self._without_rows().to_json(**self._style.for_pandas())))
         return [self._quoted(str(label)) for label in found]
 
     def _key(self, orient: str) -> Slot:
@@ -202,7 +209,7 @@ class Document:
         text: str = ujson_dumps(
             value,
             ensure_ascii=style.force_ascii,
-            double_precision=15 if style.double_precision is None else style.double_precision,
+            double_precision=style.for_pandas()["double_precision"],
             date_unit=style.date_unit,
             iso_dates=style.date_format == "iso",
             default_handler=style.default_handler,
