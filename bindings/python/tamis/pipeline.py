@@ -7,7 +7,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
 
 from tamis import _arrow, _native
 from tamis._progress import ProgressBar
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
     import pyarrow as pa
+    from duckdb import DuckDBPyConnection, DuckDBPyRelation
     from typing_extensions import Unpack
 
     from tamis.frame.dataframe import DataFrame
@@ -197,11 +198,45 @@ class Pipeline:
         """Every row, in pandas' usual dtypes."""
         return _arrow.to_pandas(self.to_arrow(**options))
 
-    def to_polars(self, **options: Unpack[RunOptions]) -> pl.DataFrame:
-        """Every row, as a polars frame."""
+    @overload
+    def to_polars(
+        self, *, lazy: Literal[False] = False, **options: Unpack[RunOptions]
+    ) -> pl.DataFrame: ...
+
+    @overload
+    def to_polars(self, *, lazy: Literal[True], **options: Unpack[RunOptions]) -> pl.LazyFrame: ...
+
+    @overload
+    def to_polars(
+        self, *, lazy: bool, **options: Unpack[RunOptions]
+    ) -> pl.DataFrame | pl.LazyFrame: ...
+
+    def to_polars(
+        self, *, lazy: bool = False, **options: Unpack[RunOptions]
+    ) -> pl.DataFrame | pl.LazyFrame:
+        """Every row, as a polars frame.
+
+        With `lazy=True`, a `LazyFrame`. Each query on it is a run, of only the columns and the
+        rows that it needs.
+        """
         import polars as pl
 
+        if lazy:
+            from tamis.engines.to_polars import to_polars
+
+            return to_polars(self, options)
         return pl.DataFrame(self.to_arrow(**options))
+
+    def to_duckdb(
+        self, connection: DuckDBPyConnection | None = None, **options: Unpack[RunOptions]
+    ) -> DuckDBPyRelation:
+        """A relation of `connection`, or of DuckDB's default one.
+
+        Each query on it is a run, of only the columns and the rows that it needs.
+        """
+        from tamis.engines.to_duckdb import to_duckdb
+
+        return to_duckdb(self, connection, options)
 
     def to_frame(self, session: Session | None = None) -> DataFrame:
         """A lazy `tamis.frame.DataFrame` of these rows, with their types."""
