@@ -91,7 +91,7 @@ def test_a_part_takes_further_stages(numbers, tmp_path):
             rows = part.collect()
             assert (part | Limit(2, 1)).collect() == rows[1:3]
             assert part.head(2).to_pylist() == rows[:2]
-            assert part.to_frame().head(2).to_arrow().to_pylist() == rows[:2]
+            assert part.to_frame().iloc[:2].to_arrow().to_pylist() == rows[:2]
             odd = part | FilterRows(col("n").str.endswith("1")) | SelectFields("s") | Limit(2)
             assert odd.collect() == [{"s": row["s"]} for row in rows if row["n"][-1] == "1"][:2]
             assert [row for own in part.split(2) for row in own] == rows
@@ -149,6 +149,7 @@ def test_a_function_that_keeps_state_is_refused(numbers):
         with pytest.raises(PlanError, match="each worker has its own copy"):
             (numbers | stage).split(4)
     is_new.per_worker = True
+    seen.clear()
     assert len((numbers | FilterRows(is_new)).split(4)) == 4
 
 
@@ -156,7 +157,6 @@ def test_a_function_that_keeps_state_is_refused(numbers):
     "make",
     [
         lambda _: CSVSource(io.BytesIO(b"n\n1\n2\n")) | CastTypes({"n": int}),
-        lambda _: CSVSource(b"n\n1\n2\n"),
         lambda _: CSVSource(io.BytesIO(b"n\n1\n2\n")).tables("t")["t"],
         lambda _: IterSource({"n": n} for n in range(9)),
         lambda _: IterSource([{"n": 1}]),

@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import pickle
 import random
+import time
 import zipfile
 from concurrent.futures import ProcessPoolExecutor
 
@@ -255,6 +256,8 @@ def test_no_process_reads_all_of_the_input(suffix, files, rejects, pool, write, 
     rows, text = 48_000, LARGE[suffix](48_000 // files)
     for number in range(files):
         write(f"in/{number:03}.{suffix}", text)
+    # Small files that are too new for their times to show a change are read when they are listed.
+    time.sleep(0.1)
     source = scan(tmp_path / "in", **({"records": "rows"} if suffix == "json" else {}))
     before = bytes_read()
     parts = source.split(8, map=pool.map, rejects=rejects)

@@ -3,11 +3,7 @@
 from __future__ import annotations
 
 import copy
-import glob
-import itertools
-import os
 import sys
-from collections.abc import Iterator
 
 from tamis.connectors import import_client
 from tamis.errors import PlanError
@@ -22,17 +18,8 @@ _LARGE_BYTES = 32 << 20
 
 
 def is_large(source: Source) -> bool:
-    """Whether workers should survey the input. One that lies elsewhere is taken to be large."""
-    paths = source._paths()
-    sizes = map(os.path.getsize, itertools.chain.from_iterable(map(_files_at, paths)))
-    is_elsewhere = any("://" in path for path in paths)
-    return is_elsewhere or any(total >= _LARGE_BYTES for total in itertools.accumulate(sizes))
-
-
-def _files_at(pattern: str) -> Iterator[str]:
-    for path in [pattern] if os.path.exists(pattern) else glob.iglob(pattern, recursive=True):
-        below = (os.path.join(at, name) for at, _, names in os.walk(path) for name in names)
-        yield from filter(os.path.isfile, itertools.chain([path], below))
+    """Whether workers should survey the input."""
+    return (source._native_source().stored_bytes() or 0) >= _LARGE_BYTES
 
 
 def pickled_pipe(pipe: Pipe) -> bytes | None:
