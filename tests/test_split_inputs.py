@@ -180,7 +180,7 @@ def test_xml_with_parents_and_namespaces(rng, write):
             for n in range(rng.randrange(25))
         )
         declared = f'xmlns:{prefix}="urn:{rng.choice("xy")}"'
-        return f'<group {declared} id="{number}"><name>g{number}</name>{rows}<sum>{number}</sum></group>'
+        return f"<group {declared}><name>g{number}</name>{rows}<sum>{number}</sum></group>"
 
     path = write("in.xml", f"<all>{''.join(map(group, range(6)))}</all>")
     parents = {"name": "group/name", "sum": "group/sum"}

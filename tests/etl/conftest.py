@@ -1,64 +1,32 @@
-"""Real local clusters of two workers, which keep to the loopback interface."""
+"""The engines of a manager, each on a real local cluster of two workers."""
 
 import os
+from unittest import mock
 
+import local_clusters
 import pytest
 from tamis import DaskEngine, MultiProcessEngine, RayEngine
-
-# Ray reads this when it is imported. Without it, Ray finds its address by a route to the internet.
-os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 
 
 @pytest.fixture(scope="session")
 def scratch_home(tmp_path_factory):
-    """The environment of any process that starts Ray.
-
-    Ray would probe the metadata services of three clouds, unless its home holds a cluster's
-    configuration. It also keeps a token there.
-    """
-    home = tmp_path_factory.mktemp("home")
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
-    return {
-        "HOME": str(home),
-        "AWS_EC2_METADATA_DISABLED": "true",
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    }
+    """The environment of any process that starts Ray."""
+    return local_clusters.scratch_environment(tmp_path_factory.mktemp("home"))
 
 
-def _on_ray():
-    import ray
-
-    ray.init(
-        address="local",
-        num_cpus=2,
-        num_gpus=0,
-        resources={"TPU": 0},
-        include_dashboard=False,
-        _node_ip_address="127.0.0.1",
-        object_store_memory=100 << 20,
-    )
-    try:
+def _on_ray(environment):
+    with local_clusters.ray_cluster(environment):
         yield RayEngine
-    finally:
-        ray.shutdown()
 
 
-def _on_dask():
-    from distributed import LocalCluster
-
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    ) as cluster:
+def _on_dask(environment):
+    with local_clusters.dask_cluster(environment) as cluster:
         yield lambda **options: DaskEngine(cluster.scheduler_address, **options)
 
 
-def _on_processes():
-    yield MultiProcessEngine
+def _on_processes(environment):
+    with mock.patch.dict(os.environ, environment):
+        yield MultiProcessEngine
 
 
 @pytest.fixture(
@@ -66,8 +34,4 @@ def _on_processes():
 )
 def engine(request, scratch_home):
     """``engine(**options)`` makes an engine for a cluster that is already running."""
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in scratch_home.items():
-            patch.setenv(name, value)
-        patch.delenv("RAY_ADDRESS", raising=False)
-        yield from request.param()
+    yield from request.param(scratch_home)

@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from tamis.connectors.duckdb import DuckDBSink, DuckDBSource
     from tamis.connectors.kafka import KafkaSink, KafkaSource
     from tamis.connectors.sql import SQLSink, SQLSource
+    from tamis.engines.to_spark import register_spark
     from tamis.etl.engines import DaskEngine, Engine, MultiProcessEngine, RayEngine
     from tamis.etl.hooks import BaseHook, Entry, EntryStatus
     from tamis.etl.manager import PipeManager
@@ -59,6 +60,7 @@ else:
         "connectors.duckdb": ("DuckDBSink", "DuckDBSource"),
         "connectors.kafka": ("KafkaSink", "KafkaSource"),
         "connectors.sql": ("SQLSink", "SQLSource"),
+        "engines.to_spark": ("register_spark",),
         "etl.engines": ("DaskEngine", "Engine", "MultiProcessEngine", "RayEngine"),
         "etl.hooks": ("BaseHook", "Entry", "EntryStatus"),
         "etl.manager": ("PipeManager",),
@@ -147,6 +149,7 @@ __all__ = [
     "col",
     "lit",
     "register_format",
+    "register_spark",
     "scan",
     "when",
 ]

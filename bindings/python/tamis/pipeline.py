@@ -238,6 +238,31 @@ class Pipeline:
 
         return to_duckdb(self, connection, options)
 
+    def to_dask(self, *, parts: int | None = None) -> Any:
+        """A Dask DataFrame, whose tasks each run a part of this on the current cluster.
+
+        By default the number of `parts` follows from the sizes of the input and the cluster.
+        """
+        from tamis.engines.to_dask import to_dask
+
+        return to_dask(self, parts)
+
+    def to_ray(self, *, parts: int | None = None) -> Any:
+        """A Ray Dataset, likewise."""
+        from tamis.engines.to_ray import to_ray
+
+        return to_ray(self, parts)
+
+    def to_spark(self, spark: Any, *, parts: int | None = None, push_filters: bool = False) -> Any:
+        """A DataFrame of the `SparkSession`, likewise.
+
+        `push_filters=True` has Tamis apply Spark's filters. The result must then be used only once,
+        since Spark would give any other use the same filtered rows.
+        """
+        from tamis.engines.to_spark import to_spark
+
+        return to_spark(self, spark, parts, push_filters)
+
     def to_frame(self, session: Session | None = None) -> DataFrame:
         """A lazy `tamis.frame.DataFrame` of these rows, with their types."""
         # Frames are built on pipelines, so this import goes up a layer.
