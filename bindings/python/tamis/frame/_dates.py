@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from tamis.expr import Expr, call, when
-from tamis.frame import _align, _kinds, _run
+from tamis.frame import _align, _gaps, _kinds, _run
 from tamis.frame._arguments import check_choice, is_list_like, no_attribute, refuse, unsupported
 from tamis.frame._assignment import NoNewAttributes
 from tamis.frame._constants import DATE_OBJECTS, TIME_OBJECTS
@@ -98,13 +98,17 @@ class DateMethods(NoNewAttributes):
     def _of(self, column: Column) -> Series:
         return as_series(self._plan, column.named(self._column.label))
 
+    def _numbers(self, result: Column) -> Series:
+        """Grouping by a year or a month is too common, and a NaT too rare, for a second pass."""
+        return self._of(_gaps.Gaps(self._plan, self._column, in_keys=False).noted(result))
+
     def _part(self, build: Callable[[Expr], Expr], is_number: bool = False) -> Series:
         """An expression of the datetimes, or of those that stand for the periods."""
         plan, column = self._plan, self._column
         if not column.period:
-            return self._of(
-                plan.apply(lambda x: build(x).cast("int32") if is_number else build(x), column)
-            )
+            if not is_number:
+                return self._of(plan.apply(build, column))
+            return self._numbers(plan.apply(lambda x: build(x).cast("int32"), column))
         part = plan.apply(build, periods.Periods.of(column).representative(plan, column))
         return self._of(plan.apply(Expr.fill_null, part, -1) if is_number else part)
 
@@ -333,7 +337,8 @@ class DateMethods(NoNewAttributes):
         own = self._type()
         if _kinds.of_type(own) != "timedelta":
             raise AttributeError(f"only a timedelta has this, not {own}")
-        return self._series._compute(lambda x: build(x.cast(int), PER_SECOND[own.unit]))
+        second = PER_SECOND[own.unit]
+        return self._numbers(self._plan.apply(lambda x: build(x.cast(int), second), self._column))
 
     def _component(self, nanoseconds: int, most: int, dtype: str = "int32") -> Series:
         def build(ticks: Expr, second: int) -> Expr:

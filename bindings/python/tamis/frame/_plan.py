@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
     from tamis import _native
     from tamis.frame._categories import Categories
+    from tamis.frame._gaps import Gaps
     from tamis.frame._objects import Mixed
     from tamis.frame.session import Session
 
@@ -58,6 +59,8 @@ class Column(NamedTuple):
     read_with_none: _native.Value | None = None
     #: pandas' offset between the times of an index. It is shown only while the labels fit it.
     freq: Any = None
+    #: Where it may have had nulls, which make floats of integers even once they are gone.
+    gaps: frozenset[Gaps] = frozenset()
 
     @property
     def type(self) -> pa.DataType | None:
