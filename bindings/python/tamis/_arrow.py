@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -217,27 +217,58 @@ def map_batch(function: Callable[[pa.RecordBatch], Any], data: Any) -> Any:
 
 
 def to_pandas(data: pa.Table) -> Any:
-    """Dates become datetime64, maps dicts, and integers with nulls `Int64` where a float would
-    round them.
+    """See `pandas_values`."""
+    import pandas as pd
+
+    if not data.num_columns:
+        return data.to_pandas()
+    frame = pandas_frame(list(map(pandas_values, data.columns)))
+    frame.columns = pd.Index(data.column_names)
+    return frame
+
+
+def pandas_frame(columns: Sequence[Any]) -> Any:
+    """A DataFrame of what `pandas_values` gives, which it then owns, labelled by position."""
+    import pandas as pd
+
+    # pandas warns of a wide frame whose columns lie apart, and a copy brings them together.
+    return pd.DataFrame(dict(enumerate(columns)), copy=len(columns) >= 100)
+
+
+def pandas_values(column: pa.ChunkedArray) -> Any:
+    """An array or a Series that pandas may write to.
+
+    Dates become datetime64, maps dicts, and integers with nulls `Int64` where a float would round
+    them.
     """
     import pandas as pd
-    import pyarrow as pa
+    from pyarrow import types
 
-    # pandas could not write to a column of one chunk, whose memory it would share.
-    is_split = data.num_columns < 100 and all(column.num_chunks > 1 for column in data.columns)
-    rest, with_maps = data, {field.name for field in data.schema if has_maps(field.type)}
-    for name in with_maps:
-        rest = rest.set_column(data.schema.get_field_index(name), name, pa.nulls(len(data)))
-    frame = rest.to_pandas(date_as_object=False, split_blocks=is_split)
-    for name, column in zip(data.column_names, data.columns, strict=True):
-        if name not in with_maps and not _would_be_rounded(column):
-            continue
-        if pa.types.is_integer(column.type):
-            exact = pd.UInt64Dtype() if column.type == pa.uint64() else pd.Int64Dtype()
-            frame[name] = column.to_pandas(types_mapper={column.type: exact}.get)
-        else:
-            frame[name] = pd.Series(python_values(column), index=frame.index, dtype=object)
-    return frame
+    kind = column.type
+    if types.is_integer(kind) and _would_be_rounded(column):
+        exact = pd.UInt64Dtype() if types.is_uint64(kind) else pd.Int64Dtype()
+        return column.to_pandas(types_mapper={kind: exact}.get)
+    if _is_numpys(column):
+        values = column.to_numpy()
+        return values if values.flags.writeable else values.copy()
+    if types.is_string(kind) or types.is_large_string(kind):
+        # Before pandas 3, and under an option since, text is objects.
+        if isinstance(text := pd.api.types.pandas_dtype(str), pd.StringDtype):
+            return text.__from_arrow__(column)
+    elif has_maps(kind) or _would_be_rounded(column):
+        return pd.Series(python_values(column), dtype=object)
+    return column.to_pandas(date_as_object=False).copy()
+
+
+def _is_numpys(column: pa.ChunkedArray) -> bool:
+    """Whether pandas holds it as a plain array of numpy, and not as objects."""
+    from pyarrow import types
+
+    kind = column.type
+    if types.is_timestamp(kind):
+        return kind.tz is None
+    is_number = types.is_integer(kind) or types.is_floating(kind) or types.is_duration(kind)
+    return bool(is_number or (types.is_boolean(kind) and not column.null_count))
 
 
 def _would_be_rounded(column: pa.ChunkedArray) -> bool:

@@ -25,10 +25,9 @@ class _Cursor:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._next_number = plan.first_number
-        self._front = plan.row_labels if self._next_number is None else ()
+        self._taken = 0
         # Rows without columns are still counted.
-        self._columns = [*self._front, *plan.columns] or [plan.literal(True)]
+        self._columns = _run.shown_columns(plan) or [plan.literal(True)]
         source = _source.by_position(plan.rows, values(self._columns), plan.session)
         self._batches = source.to_batches(**_run.run_options(plan))
         self._waiting = self._batches.schema.empty_table()
@@ -43,20 +42,27 @@ class _Cursor:
             held += len(batch)
         rows = pa.Table.from_batches(batches, self._batches.schema)
         self._waiting = rows.slice(held if count is None else min(count, held))
-        return rows.slice(0, count)
+        rows = rows.slice(0, count)
+        self._taken += len(rows)
+        return rows
 
     @property
     def has_more(self) -> bool:
         """Whether rows are left after those that were last taken."""
         return len(self._waiting) > 0
 
+    def take_in_pandas(self, count: int) -> pd.DataFrame:
+        skipped = self._taken
+        return _run.frame_of(self._plan, self._next_rows(count), skipped)
+
     def take(self, count: int | None) -> Plan:
-        plan, rows, start = self._plan, self._next_rows(count), self._next_number
-        held = _in_memory.holding(plan.session, rows, self._columns)
-        front, columns = held.columns[: len(self._front)], held.columns[len(self._front) :]
-        if start is not None:
-            self._next_number = start + len(rows)
-            front = [held.apply(lambda at: at + start, held.position())] if start else []
+        plan, skipped = self._plan, self._taken
+        held = _in_memory.holding(plan.session, self._next_rows(count), self._columns)
+        first = plan.first_number
+        depth = len(plan.row_labels) if first is None else 0
+        front, columns = held.columns[:depth], held.columns[depth:]
+        if first is not None and (start := first + skipped):
+            front = [held.apply(lambda at: at + start, held.position())]
         numbers = (lambda: front[0]) if front and not plan.index else None
         return plan.with_new_rows(
             held.rows, numbers
@@ -70,12 +76,12 @@ def pandas_chunks(plan: Plan) -> Iterator[pd.DataFrame]:
     """The rows as pandas' frames of a bounded size, each with the dtypes of the whole."""
     cursor, dtypes = _Cursor(plan), None
     while True:
-        chunk = _run.to_pandas(cursor.take(_ROWS_AT_A_TIME))
+        chunk = cursor.take_in_pandas(_ROWS_AT_A_TIME)
         if dtypes is None and cursor.has_more:
             # A null in any later row makes floats of integers, and objects of booleans.
             dtypes = _run.dtypes(plan)
-        for at, dtype in enumerate(dtypes or ()):
-            if chunk.dtypes.iloc[at] != dtype and str(dtype) != "category":
+        for at, (own, dtype) in enumerate(zip(chunk.dtypes, dtypes or (), strict=False)):
+            if own != dtype and str(dtype) != "category":
                 chunk.isetitem(at, chunk.iloc[:, at].astype(dtype))
         yield chunk
         if not cursor.has_more:

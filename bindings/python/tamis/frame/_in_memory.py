@@ -124,11 +124,7 @@ def of_lists(session: Session, columns: Sequence[Any], given: Sequence[Hashable]
     """
     import pyarrow as pa
 
-    # Errors show the native names.
-    names = [str(label) for label in given]
-    if len(set(names)) < len(columns):
-        names = [str(number) for number in range(len(columns))]
-    parts = list(map(_held, columns))
+    parts, names = list(map(_held, columns)), _native_names(given, len(columns))
     plan = _run.scan_table(pa.table([part.array for part in parts], names), session)
     found = []
     for one, items, part in zip(plan.columns, columns, parts, strict=True):
@@ -145,16 +141,26 @@ def of_lists(session: Session, columns: Sequence[Any], given: Sequence[Hashable]
     return plan.replace(columns=tuple(named))
 
 
+def _native_names(given: Sequence[Hashable], count: int) -> list[str]:
+    """The labels if they are distinct, since errors show these names."""
+    names = list(map(str, given))
+    return names if len(set(names)) == count else list(map(str, range(count)))
+
+
 def _is_index_of_times(items: Any) -> bool:
     return type(items).__name__ in ("DatetimeIndex", "TimedeltaIndex")
 
 
 def holding(session: Session, data: pa.Table, columns: Sequence[Column]) -> Plan:
     """A plan of `data`, which is what these columns gave, with their labels and dtypes."""
-    kept = of_lists(session, data.columns, labels(columns))
+    kept = _run.scan_table(
+        data.rename_columns(_native_names(labels(columns), len(columns))), session
+    )
     return kept.with_columns(
-        new._replace(
-            dtype=old.dtype,
+        Column(
+            old.label,
+            new.value,
+            old.dtype,
             read_with_none=new.value if old.read_with_none is old.value else None,
             freq=old.freq,
         )

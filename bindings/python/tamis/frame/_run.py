@@ -126,48 +126,64 @@ def scalars(plan: Plan, columns: Sequence[Column]) -> list[Any]:
     if not columns:
         return []
     data = table(plan, columns)
-    found = list(map(_plain_scalar, data.columns, columns))
-    if others := [at for at, value in enumerate(found) if value is None]:
-        wrapped = wrap(data.select(others), [columns[at] for at in others])
-        for at, (_, part) in zip(others, wrapped.items(), strict=True):
-            found[at] = part.iloc[0]
+    found = list(map(_scalar, data.columns, columns))
     return [float("nan") if value is None else value for value in found]
 
 
-def _plain_scalar(data: pa.ChunkedArray, column: Column) -> Any:
-    """The first value as text or numpy's scalar, unless it takes pandas to tell what it is."""
+def _scalar(data: pa.ChunkedArray, column: Column) -> Any:
+    """The first value. Text and numpy's scalars do without importing pandas."""
     from pyarrow import types
 
-    if column.dtype is not None or data.null_count:
-        return None
-    if types.is_string(data.type) or types.is_large_string(data.type):
-        return data[0].as_py()
-    is_number = types.is_integer(data.type) or types.is_floating(data.type)
-    return data.to_numpy()[0] if is_number or types.is_boolean(data.type) else None
+    if column.dtype is None and not data.null_count:
+        if types.is_string(data.type) or types.is_large_string(data.type):
+            return data[0].as_py()
+        if (
+            types.is_integer(data.type)
+            or types.is_floating(data.type)
+            or types.is_boolean(data.type)
+        ):
+            return data.to_numpy()[0]
+    import pandas as pd
+
+    return pd.Series(_pandas_values(data, column), copy=False).iloc[0]
 
 
 def wrap(data: pa.Table, columns: Sequence[Column]) -> pd.DataFrame:
-    """The table in pandas' dtypes, under the names that it has."""
+    """The table in pandas' dtypes, with columns that are labelled by position."""
+    return _arrow.pandas_frame(list(map(_pandas_values, data.columns, columns)))
+
+
+def _pandas_values(data: pa.ChunkedArray, column: Column) -> Any:
+    """An array or a Series."""
     import pandas as pd
-    import pyarrow as pa
+    from pyarrow import types
 
     # The engine's dictionaries may repeat a value, and their order means nothing.
-    names, are_coded = data.column_names, list(map(pa.types.is_dictionary, data.schema.types))
-    arrays = [
-        array.cast(array.type.value_type) if is_coded else array
-        for array, is_coded in zip(data.columns, are_coded, strict=True)
-    ]
-    frame = _arrow.to_pandas(pa.table(arrays, names) if any(are_coded) else data)
-    changed = {}
-    for name, array, column, is_coded in zip(names, arrays, columns, are_coded, strict=True):
-        if column.dtype is not None:
-            changed[name] = _in_dtype(frame[name], array, column)
-        elif is_coded:
-            changed[name] = frame[name].astype("category")
-        elif array.null_count and array.type == pa.bool_() and not column.read_with_none:
-            changed[name] = _as_objects(frame[name], array, float("nan"))
-    # All at once, since pandas takes longer to set a column the more it has.
-    return pd.DataFrame(dict(frame.items()) | changed, copy=False) if changed else frame
+    is_coded = types.is_dictionary(data.type)
+    data = data.cast(data.type.value_type) if is_coded else data
+    if column.mixed:
+        return column.mixed.wrap(data)
+    if column.dtype == OBJECT:
+        return _as_objects(data, None if column.read_with_none else float("nan"))
+    if column.dtype == TIME_OBJECTS:
+        return _as_objects(data, pd.NaT)
+    if column.dtype is ARROW:
+        return data.to_pandas(types_mapper=pd.ArrowDtype)
+    if column.dtype == NULLABLE:
+        return data.to_pandas(types_mapper=_nullable_dtypes().get)
+    if column.dtype is not None:
+        return _in_dtype(_series(data), data, column)
+    if is_coded:
+        return _series(data).astype("category")
+    if data.null_count and types.is_boolean(data.type) and not column.read_with_none:
+        return _as_objects(data, float("nan"))
+    return _arrow.pandas_values(data)
+
+
+def _series(data: pa.ChunkedArray) -> pd.Series:
+    import pandas as pd
+
+    return pd.Series(_arrow.pandas_values(data), copy=False)
 
 
 def _in_dtype(series: pd.Series, data: pa.ChunkedArray, column: Column) -> pd.Series:
@@ -176,19 +192,9 @@ def _in_dtype(series: pd.Series, data: pa.ChunkedArray, column: Column) -> pd.Se
 
     if column.categories is not None:
         return column.categories.wrap(series)
-    if column.mixed:
-        return column.mixed.wrap(data)
-    if column.dtype == OBJECT:
-        return _as_objects(series, data, None if column.read_with_none else float("nan"))
-    if column.dtype is ARROW:
-        return data.to_pandas(types_mapper=pd.ArrowDtype)
-    if column.dtype == NULLABLE:
-        return data.to_pandas(types_mapper=_nullable_dtypes().get)
     if column.dtype == DATE_OBJECTS:
         dates = series.dt.date
         return dates.where(dates.notna(), None) if column.read_with_none else dates
-    if column.dtype == TIME_OBJECTS:
-        return _as_objects(series, data, pd.NaT)
     if column.period:
         # Each distinct text is parsed once.
         codes, texts = series.factorize()
@@ -203,16 +209,18 @@ def _in_dtype(series: pd.Series, data: pa.ChunkedArray, column: Column) -> pd.Se
     return converted if is_exact else series
 
 
-def _as_objects(series: pd.Series, data: pa.ChunkedArray, null: Any) -> pd.Series:
+def _as_objects(data: pa.ChunkedArray, null: Any) -> pd.Series:
     import numpy as np
     import pandas as pd
     from pyarrow import types
 
     if types.is_nested(data.type) or types.is_integer(data.type):
         items = np.fromiter(_arrow.python_values(data), object, len(data))
+        keeps_nat = False
     else:
-        items = series.to_numpy(object, copy=True)
-    if data.null_count and series.dtype.kind not in "mM":
+        series = _series(data)
+        items, keeps_nat = series.to_numpy(object, copy=True), series.dtype.kind in "mM"
+    if data.null_count and not keeps_nat:
         items[data.is_null().to_numpy()] = null
     return pd.Series(items, dtype=object, copy=False)
 
@@ -244,38 +252,69 @@ def column_index(plan: Plan) -> pd.Index:
     return names.restore(found) if isinstance(names, TypedNames) else found
 
 
-def _index_of(level: pd.Series, column: Column) -> pd.Index:
+def _index_of(level: Any, column: Column) -> pd.Index:
+    """`level` is an array or a Series."""
     import pandas as pd
 
-    found = pd.Index(level.array, dtype=level.dtype, tupleize_cols=False)
+    found = pd.Index(level, dtype=level.dtype, copy=False, tupleize_cols=False)
     if column.freq is not None and isinstance(found, pd.DatetimeIndex | pd.TimedeltaIndex):
         with contextlib.suppress(ValueError):
             return type(found)(found, freq=column.freq)
     return found
 
 
+def shown_columns(plan: Plan) -> list[Column]:
+    """The levels of the index, unless its labels only count up, and then the columns."""
+    return [*(plan.row_labels if plan.first_number is None else ()), *plan.columns]
+
+
 def to_pandas(
     plan: Plan, options: RunOptions | None = None, fetch: Callable[..., pa.Table] = table
 ) -> pd.DataFrame:
+    import pyarrow as pa
+
+    if columns := shown_columns(plan):
+        return frame_of(plan, fetch(plan.in_steady_order(), columns, options))
+    return frame_of(plan, pa.table([pa.nulls(count(plan))], ["0"]))
+
+
+def frame_of(plan: Plan, data: pa.Table, skipped: int = 0) -> pd.DataFrame:
+    """`data` starts with the plan's `shown_columns`, from the row after those `skipped`."""
     import pandas as pd
 
-    first = plan.first_number
-    index = plan.row_labels if first is None else ()
-    if columns := [*index, *plan.columns]:
-        frame = wrap(fetch(plan.in_steady_order(), columns, options), columns)
-    else:
-        frame = pd.DataFrame(index=pd.RangeIndex(count(plan)))
-    if first is None:
-        levels = [frame.pop(name) for name in frame.columns[: len(index)]]
-        is_multi = len(levels) > 1 or isinstance(index, OneLevel)
-        found = pd.MultiIndex.from_arrays(levels) if is_multi else _index_of(levels[0], index[0])
-        frame.index = found.set_names(labels(index))
-    else:
-        frame.index = pd.RangeIndex(first, first + len(frame))
-    frame.columns = column_index(plan)
+    index, found = _labelled(plan, data, skipped)
+    frame = _arrow.pandas_frame(found) if found else pd.DataFrame(index=index)
+    frame.index, frame.columns = index, column_index(plan)
     if plan.attrs:
         frame.attrs = copy.deepcopy(dict(plan.attrs))
     return frame
+
+
+def _labelled(plan: Plan, data: pa.Table, skipped: int = 0) -> tuple[pd.Index, list[Any]]:
+    """The index, and an array or a Series for each column."""
+    import pandas as pd
+
+    found = list(map(_pandas_values, data.columns, shown_columns(plan)))
+    if (first := plan.first_number) is not None:
+        return pd.RangeIndex(first + skipped, first + skipped + len(data)), found
+    levels = plan.row_labels
+    if len(levels) > 1 or isinstance(levels, OneLevel):
+        index = pd.MultiIndex.from_arrays(found[: len(levels)], names=labels(levels))
+    else:
+        index = _index_of(found[0], levels[0]).set_names(labels(levels))
+    return index, found[len(levels) :]
+
+
+def to_series(plan: Plan, options: RunOptions | None = None) -> pd.Series:
+    """Of a plan with one column."""
+    import pandas as pd
+
+    index, [found] = _labelled(plan, table(plan.in_steady_order(), shown_columns(plan), options))
+    series = pd.Series(found, copy=False)
+    series.index, series.name = index, plan.columns[0].label
+    if plan.attrs:
+        series.attrs = copy.deepcopy(dict(plan.attrs))
+    return series
 
 
 def only_column(frame: pd.DataFrame, plan: Plan) -> pd.Series:
@@ -306,11 +345,5 @@ def dtypes(plan: Plan) -> list[Any]:
         for at, number in enumerate(unsure if size else ()):
             present, least, most = facts[3 * at : 3 * at + 3]
             samples[number] = [least, most, None if present < size else most]
-    result: dict[int, Any] = {}
-    for length in (0, 3):
-        if some := [n for n, sample in enumerate(samples) if len(sample) == length]:
-            data = pa.table({str(n): pa.array(samples[n], found[n]) for n in some})
-            result.update(
-                zip(some, wrap(data, [plan.columns[n] for n in some]).dtypes, strict=True)
-            )
-    return [result[n] for n in range(len(found))]
+    arrays = (pa.chunked_array([pa.array(*pair)]) for pair in zip(samples, found, strict=True))
+    return [one.dtype for one in map(_pandas_values, arrays, plan.columns)]
