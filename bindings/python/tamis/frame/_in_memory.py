@@ -6,7 +6,7 @@ import functools
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tamis.frame import _dtypes, _objects, _run
+from tamis.frame import _dtypes, _gaps, _objects, _run
 from tamis.frame._arguments import unsupported
 from tamis.frame._categories import Categories
 from tamis.frame._constants import DATE_OBJECTS
@@ -164,7 +164,7 @@ def holding(session: Session, data: pa.Table, columns: Sequence[Column]) -> Plan
             read_with_none=new.value if old.read_with_none is old.value else None,
             freq=old.freq,
         )
-        for old, new in zip(columns, kept.columns, strict=True)
+        for old, new in zip(map(_gaps.settled, columns, data.columns), kept.columns, strict=True)
     )
 
 

@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 #: Unicode reserves it for a program's own use.
 MARK = "\ufdd0"
@@ -29,7 +31,6 @@ _serial = itertools.count()
 _by_code: weakref.WeakValueDictionary[str, Box] = weakref.WeakValueDictionary()
 _by_value: weakref.WeakValueDictionary[Any, Box] = weakref.WeakValueDictionary()
 _PREFIXES = {int: INT, float: FLOAT, bool: BOOL}
-_DECODERS: dict[str, Callable[[str], Any]] = {INT: int, FLOAT: float, BOOL: "True".__eq__}
 
 
 def _box(value: Any) -> Box:
@@ -65,7 +66,24 @@ def _is_unicode(text: str) -> bool:
     return text.isascii() or not any("\ud800" <= letter <= "\udfff" for letter in text)
 
 
-def decode(code: str) -> Any:
-    if not code.startswith(MARK):
-        return code
-    return _by_code[code].value if code.startswith(HANDLE) else _DECODERS[code[:2]](code[2:])
+def decoded(codes: pa.Array) -> Any:
+    """numpy's array of the objects that these codes stand for. None of them is null."""
+    import numpy as np
+    import pyarrow.compute as pc
+
+    found = np.empty(len(codes), object)
+    is_text, is_float = pc.invert(pc.starts_with(codes, MARK)), pc.starts_with(codes, FLOAT)
+    is_other = pc.invert(pc.or_(is_text, is_float))
+    # Text and floats can be as many as the rows, so they take no call for each.
+    found[np.asarray(is_text)] = codes.filter(is_text).to_numpy(zero_copy_only=False)
+    floats = pc.utf8_slice_codeunits(codes.filter(is_float), len(FLOAT)).cast("float64")
+    found[np.asarray(is_float)] = floats.to_numpy()
+    others = map(_decode_other, codes.filter(is_other).to_pylist())
+    found[np.asarray(is_other)] = np.fromiter(others, object)
+    return found
+
+
+def _decode_other(code: str) -> Any:
+    if code.startswith(HANDLE):
+        return _by_code[code].value
+    return int(code[len(INT) :]) if code.startswith(INT) else code == f"{BOOL}True"

@@ -7,12 +7,13 @@ pass at the call, and is worked out in Python, once for each distinct code.
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from tamis.expr import Expr, Node, call, col, lit
-from tamis.frame import _kinds, _object_codes, _run
+from tamis.frame import _gaps, _kinds, _object_codes, _run
 from tamis.frame._arguments import unsupported
 from tamis.frame._constants import constant, is_missing
 from tamis.frame._plan import INTS_AS_FLOATS, MIXED, OBJECT, Column, Plan
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _NAN = float("nan")
+_NEVER_NULL = frozenset((str, int, bool, list, tuple, dict))
 
 
 class Mixed(str):
@@ -53,7 +55,9 @@ class Mixed(str):
         """The codes of these objects, which it keeps from now on."""
         import pyarrow as pa
 
-        codes = [None if is_null(one) else _object_codes.encode(one, self.kept) for one in items]
+        items, encode, kept = list(items), _object_codes.encode, self.kept
+        pairs = zip(items, _are_null(items), strict=True)
+        codes = [None if is_absent else encode(one, kept) for one, is_absent in pairs]
         return pa.array(codes, pa.string())
 
     def wrap(self, codes: pa.ChunkedArray) -> pd.Series:
@@ -63,8 +67,10 @@ class Mixed(str):
         import pyarrow as pa
 
         coded = codes.cast(pa.large_string()).combine_chunks().dictionary_encode()
-        distinct = [*map(_object_codes.decode, coded.dictionary.to_pylist()), self.null]
-        items = np.fromiter(distinct, object)[coded.indices.fill_null(-1).to_numpy()]
+        distinct = np.append(
+            _object_codes.decoded(coded.dictionary), np.fromiter([self.null], object)
+        )
+        items = distinct[coded.indices.fill_null(-1).to_numpy()]
         found = pd.Series(items, dtype=object, copy=False)
         if codes.null_count and isinstance(self.shown_as, pd.IntervalDtype):
             # Beside a null, bounds that were integers are floats.
@@ -126,6 +132,11 @@ class Mixed(str):
 
 def is_null(value: Any) -> bool:
     return not isinstance(value, (str, int)) and is_missing(value)
+
+
+def _are_null(items: Sequence[Any]) -> list[bool]:
+    """`is_null` of each, without a call for the usual types."""
+    return [type(one) not in _NEVER_NULL and is_null(one) for one in items]
 
 
 def _is_constant(value: Any) -> bool:
@@ -231,7 +242,7 @@ def _row_by_row(plan: Plan, column: Column, dtype: Mixed) -> Column:
 
 
 def _shows_as_floats(plan: Plan, integers: Column) -> bool:
-    if integers.dtype is not None:
+    if (integers := _gaps.settled(integers)).dtype is not None:
         return integers.dtype == INTS_AS_FLOATS
     return bool(_run.count(plan.where(Expr.is_null, integers).slice(0, 1)))
 
@@ -328,7 +339,8 @@ def array_of(items: Sequence[Any], stay_objects: bool = False) -> tuple[Any, str
 
     if (array := _plain_array(items, stay_objects)) is not None:
         return array, _object_if(stay_objects)
-    present = [one for one in items if not is_null(one)]
+    nulls = _are_null(items)
+    present = list(itertools.compress(items, map(operator.not_, nulls)))
     if _have_one_type(present, stay_objects):
         try:
             array, dtype = _run.arrow_array("0", list(items))
@@ -340,18 +352,20 @@ def array_of(items: Sequence[Any], stay_objects: bool = False) -> tuple[Any, str
             # Arrow would give every dict the keys of all, and every number one type.
             if repr(array.drop_null().to_pylist()) == repr(present):
                 return array, OBJECT
-    dtype = Mixed(next((one for one in items if is_null(one)), _NAN))
+    dtype = Mixed(next(itertools.compress(items, nulls), _NAN))
     return dtype.encoded(items), dtype
 
 
 def _plain_array(items: Sequence[Any], exactly: bool) -> pa.Array | None:
-    """The quick way, for Python's own numbers, booleans or text."""
+    """The quick way, for Python's own numbers, booleans, text or bytes."""
     import pyarrow as pa
 
     kinds = set(map(type, items)) - {type(None)}
     if kinds == {str, float} and all(one != one for one in items if type(one) is float):
         kinds = {str}
-    if not (kinds <= {int, float} or kinds in ({bool}, {str})) or (exactly and len(kinds) > 1):
+    if not (kinds <= {int, float} or kinds in ({bool}, {str}, {bytes})) or (
+        exactly and len(kinds) > 1
+    ):
         return None
     try:
         array = pa.array(items, from_pandas=True)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from tamis import _arrow, _native
 from tamis.errors import CastError
 from tamis.file_sources import ArrowSource
-from tamis.frame import _columns, _source
+from tamis.frame import _columns, _gaps, _source
 from tamis.frame._arguments import unsupported
 from tamis.frame._constants import (
     DATE_OBJECTS,
@@ -134,6 +134,7 @@ def _scalar(data: pa.ChunkedArray, column: Column) -> Any:
     """The first value. Text and numpy's scalars do without importing pandas."""
     from pyarrow import types
 
+    column = _gaps.settled(column, data)
     if column.dtype is None and not data.null_count:
         if types.is_string(data.type) or types.is_large_string(data.type):
             return data[0].as_py()
@@ -161,6 +162,7 @@ def _pandas_values(data: pa.ChunkedArray, column: Column) -> Any:
     # The engine's dictionaries may repeat a value, and their order means nothing.
     is_coded = types.is_dictionary(data.type)
     data = data.cast(data.type.value_type) if is_coded else data
+    column = _gaps.settled(column, data)
     if column.mixed:
         return column.mixed.wrap(data)
     if column.dtype == OBJECT:
@@ -294,7 +296,8 @@ def _labelled(plan: Plan, data: pa.Table, skipped: int = 0) -> tuple[pd.Index, l
     """The index, and an array or a Series for each column."""
     import pandas as pd
 
-    found = list(map(_pandas_values, data.columns, shown_columns(plan)))
+    columns = (_gaps.beyond(plan, one) for one in shown_columns(plan))
+    found = list(map(_pandas_values, data.columns, columns))
     if (first := plan.first_number) is not None:
         return pd.RangeIndex(first + skipped, first + skipped + len(data)), found
     levels = plan.row_labels
@@ -346,4 +349,5 @@ def dtypes(plan: Plan) -> list[Any]:
             present, least, most = facts[3 * at : 3 * at + 3]
             samples[number] = [least, most, None if present < size else most]
     arrays = (pa.chunked_array([pa.array(*pair)]) for pair in zip(samples, found, strict=True))
-    return [one.dtype for one in map(_pandas_values, arrays, plan.columns)]
+    columns = (_gaps.beyond(plan, one) for one in plan.columns)
+    return [one.dtype for one in map(_pandas_values, arrays, columns)]
