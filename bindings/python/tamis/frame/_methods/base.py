@@ -135,8 +135,7 @@ class Base(NoNewAttributes):
 
     def collect(self, **options: Unpack[RunOptions]) -> Any:
         """The result as pandas' DataFrame or Series."""
-        frame = _run.to_pandas(self._plan, options)
-        return frame if self.ndim == 2 else _run.only_column(frame, self._plan)
+        return (_run.to_pandas if self.ndim == 2 else _run.to_series)(self._plan, options)
 
     to_pandas = collect
 
