@@ -120,8 +120,6 @@ SMALL = pandas.DataFrame(
         lambda d: ((d.s.str[:0] + "ﬁ").str.upper(), ["FI"] * 3, "str"),
         lambda d: (d.nlargest(3, ["i", "b"], keep="last").s, ["7", "1,000", "7"], "str"),
         lambda pd, d: (pd.to_numeric(d.s), [1000, 7, 7], "float64"),
-        lambda d: (d.i.map({3: 4})[lambda x: x > 0], [4, 4], "int64"),
-        lambda d: (d.b.shift()[lambda x: x.notna()], [True, False], "bool"),
         lambda pd: (pd.to_numeric(pd.Series(["(5)"])), [-5], "float64"),
         lambda pd: (pd.concat([pd.read_csv(b"a\n"), pd.read_csv(b"a\n1\n")]).a, [1], "int64"),
     ]

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 import operator
 import weakref
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from tamis import _native
 from tamis.expr import Expr, when
-from tamis.frame import _in_memory, _kinds, _positions, _run
+from tamis.frame import _gaps, _in_memory, _kinds, _positions, _run
 from tamis.frame._arguments import is_list_like, unsupported
 from tamis.frame._headers import TypedNames
 from tamis.frame._plan import Column, Numbering, Plan, labels, values
@@ -134,10 +135,13 @@ def aligned_columns(plan: Plan, other: Plan) -> list[Column]:
         if not _can_join(plan, other) or has_repeats(other):
             return _reindexed(plan, other)
         source = other.replace(index=other.row_labels)
-        return [plan.lookup(plan.row_labels, source, column) for column in other.columns]
+        found = (plan.lookup(plan.row_labels, source, column) for column in other.columns)
+        return [_gaps.noted(plan, column) for column in found]
     own = [_moved(column, other, plan) for column in other.columns]
-    if _has_every_row(other, plan) or not _may_repeat_labels(plan):
+    if _has_every_row(other, plan):
         return own
+    if not _may_repeat_labels(plan):
+        return [_gaps.noted(plan, column) for column in own]
     # A row that `other` lacks can still share its label with one that it has.
     is_there, groups = _moved(other.literal(True), other, plan), other.group(other.row_labels)
     lone = groups.where(operator.eq, groups.aggregate("size"), 1)
@@ -147,7 +151,7 @@ def aligned_columns(plan: Plan, other: Plan) -> list[Column]:
         either = plan.apply(
             lambda x, test, y: when(test).then(x).otherwise(y), found, is_there, twin
         )
-        return found.with_value(either.value)
+        return _gaps.noted(plan, found.with_value(either.value))
 
     return list(map(completed, own, other.columns))
 
@@ -246,7 +250,12 @@ def _united(plan: Plan, other: Plan, must_match: bool) -> tuple[Plan, list[Colum
         is_same = both.broadcast("all", both.apply(operator.eq, here, there))
         own_order = both.apply(lambda same, at: when(same).then(at), is_same, here)
         both = both.sort([own_order, *both.row_labels])
-    if not shared:
+    if shared:
+        ours, theirs = (
+            list(map(_gaps.Gaps(both, at).noted, side))
+            for at, side in ((here, ours), (there, theirs))
+        )
+    else:
         _REPEATS.setdefault(both.numbering, {})[(both.rows, *values(both.row_labels))] = False
     return both.with_columns(ours), theirs
 
@@ -257,6 +266,15 @@ def join_labels(plan: Plan, other: Plan, how: str) -> Plan:
     return _joined(left, right, how)
 
 
+def taker(rows: _native.Rows, side: Plan, which: str, how: str) -> Callable[[Column], Column]:
+    """Brings columns into the rows of a join from `side`, which is its "left" or its "right"."""
+    take = rows.left if which == "left" else rows.right
+    if how in ("inner", "cross", which):
+        return lambda column: column.with_value(take(column.value))
+    absent = _gaps.Gaps(side.with_new_rows(rows), Column(None, take(side.literal(True).value)))
+    return lambda column: absent.noted(column.with_value(take(column.value)))
+
+
 def _joined(plan: Plan, other: Plan, how: str) -> Plan:
     left, right = plan.row_labels, other.row_labels
     rows = plan.rows.join(other.rows, how, values(left), values(right), False, None)
@@ -265,8 +283,8 @@ def _joined(plan: Plan, other: Plan, how: str) -> Plan:
         for number, (ours, theirs) in enumerate(zip(left, right, strict=True))
         if plan.index or other.index
     ]
-    columns = [column.with_value(rows.left(column.value)) for column in plan.columns]
-    columns += [column.with_value(rows.right(column.value)) for column in other.columns]
+    columns = list(map(taker(rows, plan, "left", how), plan.columns))
+    columns += map(taker(rows, other, "right", how), other.columns)
     numbered = plan.with_new_rows(rows, None if index else lambda: Column(None, rows.key(0)))
     return numbered.replace(index=index, columns=columns)
 

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from tamis.frame import _kinds, _run
+from tamis.frame import _gaps, _kinds, _run
 from tamis.frame._constants import is_missing
 from tamis.frame._plan import INTS_AS_FLOATS, Column, Plan
 
@@ -87,7 +87,10 @@ class Categories:
         def find() -> Any:
             groups = plan.group([column._replace(dtype=None)], sort=True, dropna=True)
             found = _run.table(groups, groups.index)
-            if column.dtype == INTS_AS_FLOATS and _kinds.of_type(found[0].type) == "int":
+            if (
+                _gaps.settled(column).dtype == INTS_AS_FLOATS
+                and _kinds.of_type(found[0].type) == "int"
+            ):
                 return found[0].to_numpy().astype(float)
             # Without values, only the type can tell the dtype.
             return found[0].to_pylist() or _run.wrap(found, groups.index).iloc[:, 0].array

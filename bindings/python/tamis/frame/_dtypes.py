@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tamis.expr import Expr, when
-from tamis.frame import _kinds, _run
+from tamis.frame import _gaps, _kinds, _run
 from tamis.frame._categories import Categories, decoded
 from tamis.frame._constants import constant, is_missing, python_scalar
 from tamis.frame._plan import ARROW, INTS_AS_FLOATS, MIXED, NULLABLE, OBJECT, Column, Plan
@@ -73,6 +73,7 @@ def with_floats_for_gaps(plan: Plan, columns: Sequence[Column]) -> list[Column]:
 
     So do booleans stay objects. It takes a pass, if there are any of the two.
     """
+    columns = [_gaps.settled(_gaps.beyond(plan, one)) for one in columns]
     unsure = {one.value: one for one in columns if dtype_for_gaps(one)}
     found = any_true(plan, [plan.apply(Expr.is_null, one) for one in unsure.values()])
     gapped = set(itertools.compress(unsure, found))
@@ -154,11 +155,15 @@ def promote_dtype(plan: Plan, result: Column, *operands: Any, is_total: bool = F
     if is_nullable(*operands):
         return result._replace(dtype=nullable(*operands))
     as_floats = any(isinstance(one, Column) and one.dtype == INTS_AS_FLOATS for one in operands)
+    if _kinds.guessed_kind(result) == "int":
+        result = _gaps.inherited(result, *operands)
     return result._replace(dtype=INTS_AS_FLOATS if as_floats else None)
 
 
 def of_statistic(plan: Plan, result: Column, column: Column) -> Column:
-    """A mean or the like, which keeps single precision and `pd.NA`."""
+    """A mean or the like, which keeps single precision, `pd.NA` and objects."""
+    if holds_objects(column) and not result.mixed:
+        return result._replace(dtype=OBJECT)
     if narrow_type(column) == "float32":
         return promote_dtype(plan, result, column)
     return result._replace(dtype=column.dtype) if is_nullable(column) else result
@@ -169,6 +174,8 @@ def of_total(plan: Plan, result: Column, column: Column, in_groups: bool) -> Col
     narrow = narrow_type(column)
     if narrow and narrow.startswith("uint"):
         result = plan.apply(lambda x: x.cast("uint64"), result)
+    if _kinds.guessed_kind(column) == "int":
+        result = _gaps.inherited(result, column)
     if column.dtype is None and narrow not in (None, "float32"):
         return result._replace(dtype=narrow if in_groups else None)
     if column.dtype == INTS_AS_FLOATS:

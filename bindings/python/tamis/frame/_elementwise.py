@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tamis.expr import Expr, call, when
-from tamis.frame import _align, _casts, _dtypes, _grids, _in_memory, _kinds, _objects, _run
+from tamis.frame import _align, _casts, _dtypes, _gaps, _grids, _in_memory, _kinds, _objects, _run
 from tamis.frame._arguments import is_list_like, unsupported
 from tamis.frame._categories import Categories, decoded
 from tamis.frame._constants import constant, is_missing, narrowest
@@ -145,7 +145,7 @@ def mapped(plan: Plan, column: Column, mapping: Plan | Sequence[tuple[Any, Any]]
             return found._replace(dtype=Categories.declared(new, old.ordered))
     is_masked = _dtypes.is_nullable(column) and _kinds.are_numbers(_kinds.guessed_kind(found))
     if not is_masked:
-        return found
+        return _gaps.noted(plan, found)
     if _kinds.guessed_kind(found) == "int" and keys:
         # On their way to a nullable dtype, integers with a gap have been floats.
         [found] = _dtypes.with_floats_for_gaps(plan, [found])
@@ -195,12 +195,20 @@ class Change(NamedTuple):
 
 def put(plan: Plan, changes: Sequence[Change]) -> list[Column]:
     """Each changed column in pandas' dtype. Where that depends on the rows, one pass tells."""
+    changes = [_with_known_dtypes(plan, change) for change in changes]
     asked = [_questions(plan, change) for change in changes]
     found = iter(_dtypes.any_true(plan, [test for some in asked for test in some.values()]))
     return [
         _changed(plan, change, {name: next(found) for name in some})
         for change, some in zip(changes, asked, strict=True)
     ]
+
+
+def _with_known_dtypes(plan: Plan, change: Change) -> Change:
+    column, taken, new = change
+    # Even as floats, whole numbers would leave a column of integers as it is.
+    new = new._replace(gaps=frozenset()) if isinstance(new, Column) else new
+    return Change(_gaps.settled(_gaps.beyond(plan, column)), taken, new)
 
 
 def _questions(plan: Plan, change: Change) -> dict[str, Column]:

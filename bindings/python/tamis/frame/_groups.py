@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from tamis import _native
 from tamis.expr import Expr, when
-from tamis.frame import _columns, _dtypes, _kinds, _objects, _run
+from tamis.frame import _columns, _dtypes, _gaps, _kinds, _objects, _run
 from tamis.frame._arguments import Ties, check_choice
 from tamis.frame._categories import decoded
 from tamis.frame._group_keys import is_grouper, keys_of, lists_keys
@@ -48,7 +48,7 @@ class Groups:
         # pandas finds a dtype for the labels that it makes of objects.
         self.keys = [
             _objects.narrowed(plan, one).named(one.label) if one.dtype == OBJECT else one
-            for one, _ in found
+            for one in (_gaps.as_key(key.column) for key in found)
         ]
         bins = found[-1].bins
         # With keys beside them that they were not made for, only bins that have rows are groups.
@@ -113,6 +113,11 @@ class Groups:
         keys = _plain(summary, summary.index)
         found = summary.lookup(keys, filled, total)
         if function not in _OF_NO_ROWS:
+            found = _gaps.noted(summary, found)
+            is_extreme = function in ("min", "max", "first", "last") and _dtypes.is_boolean(total)
+            if is_extreme and total.dtype is None and _gaps.settled(found).dtype == OBJECT:
+                # Where a group is empty, pandas has floats for booleans, and not objects.
+                return summary.apply(lambda x: x.cast(float), found)
             return found
         others = {"text": "", "timedelta": datetime.timedelta()}
         fill = others.get(str(_kinds.guessed_kind(total)), _OF_NO_ROWS[function])
@@ -143,12 +148,26 @@ class Groups:
         plan = self.plan
         return plan.fold(operator.and_, [plan.apply(Expr.is_not_null, key) for key in self.keys])
 
+    @functools.cached_property
+    def _outside(self) -> _gaps.Gaps:
+        """The rows that belong to no group."""
+        return _gaps.Gaps(self.plan, self.plan.apply(lambda x: when(x).then(x), self.has_keys))
+
+    def transformed(self, total: Column) -> Column:
+        """As `spread`, in the dtype that pandas gives it."""
+        return self.with_gaps_outside(self.spread(_gaps.settled(total)))
+
+    def with_gaps_outside(self, column: Column) -> Column:
+        """A column that is null in the rows that belong to no group."""
+        return self._outside.noted(column) if self.dropna else column
+
     def only_within(self, column: Column) -> Column:
         """Null in the rows that belong to no group."""
         if not self.dropna:
             return column
         kept = self.plan.apply(lambda x, keep: when(keep).then(x), column, self.has_keys)
-        return column.with_value(_dtypes.promote_dtype(self.plan, kept, column).value)
+        kept = _dtypes.promote_dtype(self.plan, kept, column)
+        return self.with_gaps_outside(column.with_value(kept.value))
 
     def position(self, ascending: bool) -> Column:
         """Each row's position in its group, from the start or from the end."""

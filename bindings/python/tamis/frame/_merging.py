@@ -205,9 +205,9 @@ def _on_shared_levels(
         for one in first.index
     ]
     index += [o.with_value(take_second(o.value)) for o in second.index if o.label not in shared]
-    left, right = (
-        [one.with_value(take(one.value)) for one in side.columns] for side, take in sides
-    )
+    kept = "inner" if drops_unmatched else how
+    left = list(map(_align.taker(rows, ours, "left", kept), ours.columns))
+    right = list(map(_align.taker(rows, theirs, "right", kept), theirs.columns))
     plan = ours.with_new_rows(rows).replace(index=index, columns=suffixed(left, right, suffixes))
     if drops_unmatched:
         plan = plan.where(Expr.is_not_null, _presence(rows, ours, theirs)[not leads_right])
@@ -225,8 +225,8 @@ def _merged(
 ) -> Plan:
     """Lays out the index and the columns of a join."""
     ours, theirs = sides
-    left = _columns.mapped(lambda one: one.with_value(rows.left(one.value)), ours.columns)
-    right = _columns.mapped(lambda one: one.with_value(rows.right(one.value)), theirs.columns)
+    left = _columns.mapped(_align.taker(rows, ours, "left", how), ours.columns)
+    right = _columns.mapped(_align.taker(rows, theirs, "right", how), theirs.columns)
     index: list[Column] = []
     front: list[Column] = []
     joined: list[Column] = []

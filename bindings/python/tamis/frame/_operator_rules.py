@@ -51,6 +51,11 @@ def _filling(build: Binary, fill: Any) -> Binary:
     )
 
 
+def _before_filling(plan: Plan, operand: Any) -> Any:
+    is_column = isinstance(operand, Column)
+    return _dtypes.with_floats_for_gaps(plan, [operand])[0] if is_column else operand
+
+
 def unless_null(build: Callable[..., Expr]) -> Callable[..., Expr]:
     return lambda *sides: when(functools.reduce(operator.and_, map(Expr.is_not_null, sides))).then(
         build(*sides)
@@ -89,7 +94,9 @@ def _arithmetic(function: Binary, fill: Any) -> Rule:
             build = _quotient_or_zero if _divides_to_zero(plan, left, right) else _in_floats(build)
         if function in _DIVISIONS and _is_timedelta(right):
             build = _in_nanoseconds(build)
-        build = build if fill is None else _filling(build, fill)
+        if fill is not None:
+            build = _filling(build, fill)
+            left, right = (_before_filling(plan, side) for side in (left, right))
         return _dtypes.promote_dtype(plan, plan.apply(build, left, right), left, right)
 
     return rule

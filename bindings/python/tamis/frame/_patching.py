@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tamis.expr import Expr, when
-from tamis.frame import _align, _dtypes, _kinds, _levels, _reshape, _run
+from tamis.frame import _align, _dtypes, _gaps, _kinds, _levels, _reshape, _run
 from tamis.frame._arguments import check_choice, is_across
 from tamis.frame._elementwise import Change, choose, put
 from tamis.frame._plan import Column, Plan, labels
@@ -37,12 +37,19 @@ def lined_up(plan: Plan, other: Plan) -> tuple[Plan, list[tuple[Column | None, C
 
 
 def combine_first(plan: Plan, other: Plan) -> Plan:
-    both, pairs = lined_up(plan, other)
-    made = [
-        _either(both, both.apply(Expr.is_not_null, own), own, its) if own and its else own or its
-        for own, its in pairs
-    ]
-    return both.with_columns(filter(None, made))
+    both, pairs = lined_up(plan.map_columns(_gaps.settled), other.map_columns(_gaps.settled))
+
+    def filled(own: Column, its: Column) -> Column:
+        # Each label is on some side, so lining them up has left no gap.
+        return _either(both, both.apply(Expr.is_not_null, own), own, its)._replace(gaps=frozenset())
+
+    made = [filled(own, its) if own and its else own or its for own, its in pairs]
+    result = both.with_columns(filter(None, made))
+    if labels(plan.columns) != labels(other.columns) and not _run.count(plan.slice(0, 1)):
+        # Only then does pandas sort the labels of the columns.
+        names = _run.column_index(plan).union(_run.column_index(other))
+        return result.with_columns(result.find(names))
+    return result
 
 
 def combine(

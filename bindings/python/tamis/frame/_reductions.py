@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr, call, when
-from tamis.frame import _casts, _categories, _dtypes, _kinds, _objects, _positions, _run
+from tamis.frame import _casts, _categories, _dtypes, _gaps, _kinds, _objects, _positions, _run
 from tamis.frame._arguments import check_choice, is_list_like, unsupported
 from tamis.frame._constants import python_scalar
 from tamis.frame._plan import ARROW, OBJECT, Column, Plan
@@ -76,9 +76,9 @@ def aggregate(
         result = groups.aggregate(function, column, **options)
         return _dtypes.of_total(groups, result, column, in_groups=bool(keys))
     if function in ("std", "sem"):
-        return _dtypes.of_statistic(
-            groups, _spread(plan, groups, function, column, options), column
-        )
+        result = _spread(plan, groups, function, column, options)
+        is_of_objects = _dtypes.holds_objects(column)
+        return result if is_of_objects else _dtypes.of_statistic(groups, result, column)
     if function in ("mean", "var", "median", "skew", "kurt"):
         return _dtypes.of_statistic(groups, groups.aggregate(function, column, **options), column)
     if function == "quantile":
@@ -227,6 +227,7 @@ def _quantile(
 def _scalars(plan: Plan, asked: Sequence[tuple[Column, str, Mapping[str, Any]]]) -> list[Any]:
     """Aggregates of whole columns, each with its options, in one run."""
     whole = plan.group()
+    asked = [(_gaps.beyond(plan, one), name, options) for one, name, options in asked]
     results = [aggregate(plan, (), whole, name, one, **options) for one, name, options in asked]
     # Integers with a null are floats in pandas, and so are their sum and their extremes.
     unsure = {

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tamis.expr import Expr, when
-from tamis.frame import _casts, _dtypes, _in_memory, _kinds, _objects, _reductions
+from tamis.frame import _casts, _dtypes, _gaps, _in_memory, _kinds, _objects, _reductions
 from tamis.frame._categories import decoded
 from tamis.frame._elementwise import choose
 from tamis.frame._plan import Column, Plan, labels
@@ -114,6 +114,7 @@ def _total(plan: Plan, columns: Sequence[Column]) -> Column:
 
 
 def _folded(plan: Plan, function: str, skipna: bool, min_count: int = 0, ddof: int = 1) -> Column:
+    plan = plan.map_columns(_gaps.settled)
     columns, present = _alike(plan), _count(plan)
     if function in ("min", "max"):
         result = _extreme(plan, function, columns)

@@ -269,8 +269,7 @@ def _change(rows: TargetRows, old: Column, new: Any) -> Change | None:
         [dtype] = _run.dtypes(plan.single(old))
         if str(dtype) == OBJECT:
             return None
-        shown = "values" if isinstance(new, Column) else f"value '{new}'"
-        raise TypeError(f"Invalid {shown} for dtype '{dtype}'; convert it with astype first")
+        raise _invalid(new, dtype)
     if not isinstance(new, Column):
         # A null makes floats of integers, even if no row takes it.
         return Change(
@@ -280,6 +279,25 @@ def _change(rows: TargetRows, old: Column, new: Any) -> Change | None:
         # Only the floats that are taken have to be whole for the integers to stay.
         new = plan.apply(choose, rows.mask, new, 0)
     return Change(old, rows.mask, new)
+
+
+def _require_same_kind(plan: Plan, change: Change, old: Column, result: Column) -> None:
+    """pandas lets no fraction in among integers, and no null among booleans."""
+    kinds = _kinds.guessed_kind(old), _kinds.guessed_kind(result)
+    if kinds == ("int", "float"):
+        is_misfit = plan.apply(lambda x, test: test & (x % 1 > 0), result, change.taken)
+    elif kinds[0] == "bool" and old.dtype is None and result.dtype == OBJECT:
+        is_misfit = plan.apply(lambda x, test: test & x.is_null(), result, change.taken)
+    else:
+        return
+    [dtype] = _run.dtypes(plan.single(old))
+    if dtype.kind in "iub" and _run.count(plan.filter(is_misfit).slice(0, 1)):
+        raise _invalid(change.new, dtype)
+
+
+def _invalid(new: Any, dtype: Any) -> TypeError:
+    shown = "values" if isinstance(new, Column) else f"value '{new}'"
+    return TypeError(f"Invalid {shown} for dtype '{dtype}'; convert it with astype first")
 
 
 def _added(rows: TargetRows, new: Any) -> Column:
@@ -303,6 +321,7 @@ def assigned(rows: TargetRows, columns: TargetColumns, value: Any, by_label: boo
         else:
             result[at] = among_objects(plan, rows.mask, result[at], new).named(label)
     for at, column in zip(changes, put(plan, list(changes.values())), strict=True):
+        _require_same_kind(plan, changes[at], result[at], column)
         result[at] = column.named(result[at].label)
     return plan.with_columns(result)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from tamis.expr import Expr, when
-from tamis.frame import _categories, _dtypes, _kinds
+from tamis.frame import _categories, _dtypes, _gaps, _kinds
 from tamis.frame._arguments import (
     check_choice,
     is_list_like,
@@ -114,7 +114,8 @@ def shift(periods: int, fill_value: Any) -> Step:
     def step(plan: Plan, column: Column, keys: Sequence[Column]) -> Column:
         moved = move(plan, column, keys)
         if fill_value is None:
-            return with_gaps(column.with_value(moved.value), periods)
+            result = with_gaps(column.with_value(moved.value), periods)
+            return _gaps.noted(plan, result) if _dtypes.is_boolean(column) else result
         new = _kinds.coerce_literal(plan, column, fill_value)
         filled = plan.apply(choose, is_new(plan, *keys), new, moved)
         return _dtypes.after_replacement(plan, filled, column, new)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr, lit, when
-from tamis.frame import _kinds
+from tamis.frame import _gaps, _kinds
 from tamis.frame._arguments import is_list_like, unsupported
 from tamis.frame._boundary import collected
 from tamis.frame._categories import Categories
@@ -95,6 +95,7 @@ def cut(
     named, edges = pd.cut(bounds, bins, right, labels, True, *how)
     if not hasattr(named, "cat"):
         result = _binned(series, edges, range(len(edges) - 1), right, include_lowest)
+        result = result._map_columns(lambda one: _gaps.noted(series._plan, one))
         return (result, edges) if retbins else result
     categories = Categories.declared(named.cat.categories, named.cat.ordered)
     if isinstance(bins, pd.IntervalIndex):

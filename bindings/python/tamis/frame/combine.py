@@ -10,7 +10,7 @@ from tamis.frame import _align, _kinds, _levels, _run
 from tamis.frame._arguments import Axis, check_choice, is_across, unsupported
 from tamis.frame._categories import Categories, decoded
 from tamis.frame._merging import merge, merge_ordered
-from tamis.frame._plan import Plan, labels
+from tamis.frame._plan import OBJECT, Column, Plan, labels
 from tamis.frame._stacking import EndToEnd, lazy_frames, of_one_type, stack
 from tamis.frame._wrapping import as_frame, as_series, is_lazy
 
@@ -102,6 +102,16 @@ def _without_blanks(plans: list[Plan]) -> list[Plan]:
     return [plan for plan in plans if not plan.is_blank or plan.columns] or plans
 
 
+def _with_objects_if_untyped(plan: Plan) -> Plan:
+    """The columns of `DataFrame(columns=...)` hold objects, and make those of all the others."""
+
+    def typed(one: Column) -> Column:
+        is_untyped = one.dtype is None and _kinds.guessed_kind(one) == "null"
+        return one._replace(dtype=OBJECT) if is_untyped else one
+
+    return plan.map_columns(typed) if plan.is_blank else plan
+
+
 def _with_shared_names(plan: Plan, plans: Sequence[Plan]) -> Plan:
     """With the names that the column labels of all have."""
     if len({len(one.column_names) for one in plans}) > 1:
@@ -134,6 +144,7 @@ def _down(
         plans = _as_tables(parts, across=False)
         if header is None:
             plans = _without_blanks(plans)
+        plans = list(map(_with_objects_if_untyped, plans))
     found: list[Any] = list(dict.fromkeys(one.label for plan in plans for one in plan.columns))
     if join == "inner":
         found = [label for label in found if all(plan.has(label) for plan in plans)]

@@ -17,7 +17,7 @@ from tamis._lambdas import cells
 from tamis._lambdas.refusals import NotCompiled
 from tamis.errors import TamisError
 from tamis.expr import Expr, when
-from tamis.frame import _in_memory, _kinds, _run
+from tamis.frame import _gaps, _in_memory, _kinds, _run
 from tamis.frame._calls.batches import inferred
 from tamis.frame._calls.call import Call, name_of
 from tamis.frame._constants import DATE_OBJECTS, is_missing
@@ -79,7 +79,7 @@ def _drafted(plan: Plan, call: Call, given: Cells, exact: Callable[[Column], Any
             # Most refusals need no look at the data.
             _translate(call, given, guessed)
         types = list(map(exact, given.columns))
-        as_floats = [one.dtype == INTS_AS_FLOATS for one in given.columns]
+        as_floats = [_gaps.settled(one).dtype == INTS_AS_FLOATS for one in given.columns]
         given, types = _with_floats(plan, given, types, as_floats)
         translation = _translate(call, given, types)
     except NotCompiled as reason:

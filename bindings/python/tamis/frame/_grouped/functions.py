@@ -146,7 +146,7 @@ class Functions(Grouped[Rows, Summary, Single]):
         totals = getattr(type(self)(groups, True, self._selection), func)(*args, **kwargs)
         if totals._plan.rows is not groups.summary.rows:
             raise ValueError("transform needs one value for each group")
-        plan = self._shown.with_columns(map(groups.spread, totals._plan.columns))
+        plan = self._shown.with_columns(map(groups.transformed, totals._plan.columns))
         return cast(Rows, totals._of(plan.replace(column_names=totals._plan.column_names)))
 
     def apply(self, func: Any, *args: Any, include_groups: bool = False, **kwargs: Any) -> Any:

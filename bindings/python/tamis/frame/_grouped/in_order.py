@@ -52,7 +52,8 @@ class InOrder(Grouped[Rows, Summary, Single]):
         number = filled.position()
         if not ascending:
             number = filled.apply(lambda at, n: n - 1 - at, number, filled.broadcast("size"))
-        return as_series(groups.plan, groups.plan.lookup(groups.keys, filled, number).named(None))
+        found = groups.with_gaps_outside(groups.plan.lookup(groups.keys, filled, number))
+        return as_series(groups.plan, found.named(None))
 
     def rank(
         self,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from tamis.expr import Expr
-from tamis.frame import _casts, _dtypes, _kinds, _objects
+from tamis.frame import _casts, _dtypes, _gaps, _kinds, _objects
 from tamis.frame._arguments import no_attribute
 from tamis.frame._assignment import NoNewAttributes
 from tamis.frame._plan import ARROW, OBJECT, Column, Plan
@@ -55,8 +55,10 @@ class TextBase(NoNewAttributes):
             return result._replace(dtype=OBJECT)
         if _dtypes.is_nullable(self._column):
             return result._replace(dtype=self._column.dtype)
-        is_text = _kinds.guessed_kind(result) == "text"
-        if self._gives_objects and is_text:
+        kind = _kinds.guessed_kind(result)
+        if kind == "int":
+            result = _gaps.noted(self._series_plan, result)
+        if self._gives_objects and kind == "text":
             result = result._replace(dtype=OBJECT)
         return result._replace(read_with_none=self._column.read_with_none and result.value)
 
