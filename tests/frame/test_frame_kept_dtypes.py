@@ -1,7 +1,7 @@
 """Dtypes that pandas keeps, where the values alone would suggest another."""
 
 import pytest
-from parity import MIXED, both, cases, each, put_where
+from parity import MIXED, both, cases, each, put, put_where
 
 test_objects_stay_objects = cases(
     [
@@ -9,6 +9,9 @@ test_objects_stay_objects = cases(
         lambda d: d.astype(object).pivot_table(index="k", columns="g", values="i"),
         lambda d: d.astype(object).i.cumsum(),
         lambda d, pd: pd.concat([pd.DataFrame(columns=["i", "k", "z"]), d[["i", "k", "f", "b"]]]),
+        lambda d: put_where(d[["b", "f"]], "all", slice(None), d[["b", "f"]].mean()),
+        lambda d: put(d.b, 99, 3),
+        lambda d: (repr(d.k.nunique()), repr(d.i.idxmax()), repr(d[d.i > 0].i.idxmax())),
     ],
     tables=("mixed",),
 )

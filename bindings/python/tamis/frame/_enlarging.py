@@ -65,7 +65,8 @@ def with_row(
             )
             if _kinds.of_scalar(value) == "int" and (size or columns.is_one):
                 value = float(value)
-        if _dtypes.is_boolean(olds[at]) and _kinds.of_scalar(value) in _kinds.NUMBERS:
+        # Any other number makes objects of booleans.
+        if _dtypes.is_boolean(olds[at]) and _kinds.of_scalar(value) == "int" and not columns.is_one:
             olds[at] = plan.apply(lambda x: x.cast(int), olds[at])
         if not is_missing(value):
             given[at] = _cell(row, olds[at], value).named(at)

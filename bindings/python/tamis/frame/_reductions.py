@@ -249,7 +249,7 @@ def _top_label(plan: Plan, function: str, column: Column, skipna: bool = True) -
     found = _run.row_index(top.where(Expr.is_not_null, key))
     if found.empty:
         raise ValueError(_no_best(function, repr(column.label), skipna))
-    return found[0]
+    return found[0] if plan.first_number is None else int(found[0])
 
 
 def _no_best(function: str, where: str, skipna: bool) -> str:
@@ -266,7 +266,7 @@ def of_columns(plan: Plan, ndim: int, function: str, **options: Any) -> Any:
     else:
         found = _scalars(plan, [(one, function, options) for one in plan.columns])
     if ndim == 1:
-        return found[0]
+        return int(found[0]) if function == "nunique" else found[0]
     dtype: Any = None if found else bool if function in ("any", "all") else float
     if function not in _OF_ROWS:
         found = in_dtype_of(found, *plan.columns)
