@@ -1,5 +1,7 @@
 """Integers that have had nulls stay floats, as in pandas, however those rows then go."""
 
+import io
+
 import pandas
 import pytest
 import tamis.frame
@@ -79,6 +81,15 @@ test_after_other_sources_of_nulls = cases(
         lambda d, e, pd: pd.concat([d.i, e.n], axis=1).head(2),
     ],
     tables=("mixed", "csv"),
+)
+
+
+test_after_reading_json = cases(
+    [
+        lambda pd: pd.read_json(io.StringIO('[{"a":1,"b":1},{"a":null,"b":2}]')).head(1),
+        lambda pd: pd.read_json(io.StringIO('{"a":1}\n{"b":2}\n'), lines=True).query("a > 0"),
+    ],
+    tables=("mixed",),
 )
 
 

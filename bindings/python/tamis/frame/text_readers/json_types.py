@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from tamis.errors import TamisError
 from tamis.expr import when
-from tamis.frame import _columns, _kinds, _run
+from tamis.frame import _columns, _dtypes, _gaps, _kinds, _run
 from tamis.frame._dates import parsed
 from tamis.frame._plan import Column, Plan
 from tamis.frame.json_orients import LABEL
@@ -23,6 +23,8 @@ _DATE_NAME = re.compile(r"(?i).*_(at|time)|timestamp.*|modified|date|datetime")
 _INTEGER = r"^(0|-?[1-9][0-9]{0,17})$"
 _NUMBER = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?$"
 _FIRST_ROWS = 100
+#: How far to look for a null that makes floats of integers. To the end, it would double a run.
+_ROWS_WITH_GAPS = 1000
 
 
 class Inference(NamedTuple):
@@ -50,7 +52,14 @@ class Inference(NamedTuple):
         except TamisError:
             # The input is at fault, which the run reports.
             return plan
-        return plan.replace(columns=_columns.mapped(lambda x: found.get(x.label, x), plan.columns))
+        first_rows = plan.slice(0, _ROWS_WITH_GAPS)
+
+        def converted(old: Column) -> Column:
+            new = found.get(old.label, old)
+            is_open = _dtypes.is_plain_integer(new) and new.label not in (dtype or ())
+            return _gaps.noted(first_rows, new) if is_open else new
+
+        return plan.replace(columns=_columns.mapped(converted, plan.columns))
 
     def _may_be_date(self, column: Column) -> bool:
         name = str(column.label)
