@@ -99,6 +99,7 @@ class Groups:
 
     def aggregate(self, function: Any, column: Column, **options: Any) -> Column:
         """A column of the summary."""
+        column = self._inside(column)
         total = aggregate(self.plan, self.keys, self.filled, function, column, **options)
         return self.completed(total, None if options.get("min_count", 0) > 0 else function)
 
@@ -161,13 +162,17 @@ class Groups:
         """A column that is null in the rows that belong to no group."""
         return self._outside.noted(column) if self.dropna else column
 
+    def _inside(self, column: Column) -> Column:
+        """A column as a function of one group sees it, which is without the other rows."""
+        return column._replace(gaps=column.gaps - {self._outside}) if column.gaps else column
+
     def only_within(self, column: Column) -> Column:
         """Null in the rows that belong to no group."""
         if not self.dropna:
             return column
         kept = self.plan.apply(lambda x, keep: when(keep).then(x), column, self.has_keys)
         kept = _dtypes.promote_dtype(self.plan, kept, column)
-        return self.with_gaps_outside(column.with_value(kept.value))
+        return self._inside(column).with_value(kept.value)
 
     def position(self, ascending: bool) -> Column:
         """Each row's position in its group, from the start or from the end."""

@@ -134,9 +134,8 @@ class Functions(Grouped[Rows, Summary, Single]):
         groups, call = self._groups, Call("transform", func, args, kwargs)
         if callable(func):
             chosen, regroup = self._chosen(), self._regrouped
-            return self._as_rows(
-                group_calls.transformed(groups, chosen, call, regroup, self._is_series)
-            )
+            found = group_calls.transformed(groups, chosen, call, regroup, self._is_series)
+            return self._as_rows(found.map_columns(groups.with_gaps_outside))
         if not isinstance(func, str):
             raise TypeError(f"transform takes a function or the name of one, not {func!r}")
         if func in _TRANSFORMS:

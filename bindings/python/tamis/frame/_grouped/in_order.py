@@ -21,9 +21,8 @@ class InOrder(Grouped[Rows, Summary, Single]):
         return plan.map_columns(lambda one: step(plan, one, self._groups.keys))
 
     def _run_step(self, step: Step, numeric_only: bool = False) -> Rows:
-        return self._as_rows(
-            self._stepped(step, numeric_only).map_columns(self._groups.only_within)
-        )
+        within = self._stepped(step, numeric_only).map_columns(self._groups.only_within)
+        return self._as_rows(within.map_columns(self._groups.with_gaps_outside))
 
     def cumsum(self, numeric_only: bool = False, skipna: bool = True) -> Rows:
         """The running sum."""
@@ -43,7 +42,8 @@ class InOrder(Grouped[Rows, Summary, Single]):
 
     def cumcount(self, ascending: bool = True) -> Series:
         """Each row's position in its group, from 0."""
-        return as_series(self._groups.plan, self._groups.position(ascending))
+        groups = self._groups
+        return as_series(groups.plan, groups.with_gaps_outside(groups.position(ascending)))
 
     def ngroup(self, ascending: bool = True) -> Series:
         """The number of each row's group, from 0."""
