@@ -191,6 +191,7 @@ class Groups:
 
     def as_applied(self, plan: Plan, as_index: bool) -> Plan:
         """A value for each row, laid out as `apply` lays out its results."""
+        plan = plan.map_columns(self._inside)
         if not self.group_keys:
             return plan.filter(self.has_keys) if self.dropna else plan
         return self.in_turn(plan) if as_index else self.without_keys(self.in_turn(plan))
