@@ -31,7 +31,7 @@ impl Value {
     }
 
     fn spells_numbers(&self, py: Python) -> PyResult<bool> {
-        let run = Run::new(None, true, None, None, None, false);
+        let run = Run::new(None, true, None, None, None, false, false);
         detached(py, || self.0.spells_numbers(&run.0))
     }
 }
@@ -192,14 +192,14 @@ fn wrapped(columns: frame::Columns) -> Columns {
 impl Rows {
     #[staticmethod]
     fn start(py: Python, pipeline: &Pipeline, ordered: bool) -> PyResult<(Rows, Columns, bool)> {
-        let run = Run::new(None, true, None, None, None, false);
+        let run = Run::new(None, true, None, None, None, false, false);
         let (rows, columns, is_complete) =
             detached(py, || frame::Rows::scan(pipeline.0.clone(), ordered, &run.0))?;
         Ok((Rows(rows), wrapped(columns), is_complete))
     }
 
     fn all_columns(&self, py: Python) -> PyResult<Columns> {
-        let run = Run::new(None, true, None, None, None, false);
+        let run = Run::new(None, true, None, None, None, false, false);
         detached(py, || self.0.all_columns(&run.0)).map(wrapped)
     }
 
@@ -216,6 +216,15 @@ impl Rows {
     #[getter]
     fn ordered(&self) -> bool {
         self.0.is_ordered()
+    }
+
+    #[getter]
+    fn known_count(&self) -> Option<u64> {
+        self.0.known_count()
+    }
+
+    fn may_change(&self, py: Python, values: Vec<Value>) -> bool {
+        py.detach(|| self.0.may_change(&inner(values)))
     }
 
     fn adopt(&self, value: Value) -> PyResult<Value> {

@@ -29,7 +29,7 @@ pub(crate) enum MostErrors {
 impl Run {
     /// `watcher` is called now and then with the bytes done, their total and the rows read.
     #[new]
-    #[pyo3(signature = (threads, optimize, rejects, max_errors, watcher, is_shard=false))]
+    #[pyo3(signature = (threads, optimize, rejects, max_errors, watcher, is_shard=false, is_part=false))]
     pub(crate) fn new(
         threads: Option<usize>,
         optimize: bool,
@@ -37,6 +37,7 @@ impl Run {
         max_errors: Option<MostErrors>,
         watcher: Option<Py<PyAny>>,
         is_shard: bool,
+        is_part: bool,
     ) -> Self {
         let watch = move |Progress { done, total, report }| {
             let watched = Python::try_attach(|py| {
@@ -66,6 +67,7 @@ impl Run {
             },
             watcher: Some(Arc::new(watch)),
             is_shard,
+            is_part,
             ..defaults
         });
         if let Some(caller) = calling_run() {

@@ -245,8 +245,10 @@ class Run:
         max_errors: float | None,
         watcher: Callable[[int, int | None, int], object] | None,
         is_shard: bool = False,
+        is_part: bool = False,
     ) -> Self:
-        """The runs of shards are judged together, so to reject every row of one is no failure."""
+        """The runs of shards are judged together. To reject every row of one, or of any other part
+        of a larger input, is no failure."""
     def cancel(self) -> None: ...
     def reads(self, input: Input) -> None:
         """Notes the files that other processes read for this run, which its sinks must spare."""
@@ -449,6 +451,11 @@ class Rows:
     @property
     def ordered(self) -> bool:
         """False from an unordered scan until a `sort` or a sorted `group`."""
+    @property
+    def known_count(self) -> int | None:
+        """How many rows there are, if that takes no run."""
+    def may_change(self, values: Sequence[Value]) -> bool:
+        """Whether two runs could give other rows or values, as those of a database can."""
     def adopt(self, value: Value) -> Value:
         """The value for these rows. One of another filter, sort or slice of the same rows is
         lined up by row, and null where it has none. Any other raises `AlignmentError`."""

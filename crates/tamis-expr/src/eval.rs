@@ -15,7 +15,7 @@ use tamis_error::{Remedy, phrase};
 use crate::convert::{Spellings, are_numerals, text_comparison};
 use crate::kernels::math::Math;
 use crate::kernels::{
-    Value, arithmetic, calendar, compare, lists, strings, temporal, text_methods,
+    Value, arithmetic, calendar, checksum, compare, lists, strings, temporal, text_methods,
 };
 use crate::text::{Span, Texts};
 use crate::{Failure, Function, Op, Typed};
@@ -215,6 +215,12 @@ impl Evaluator<'_> {
                 let (list, other) = (self.array(&args[0]), self.array(&args[1]));
                 lists::zip(list.as_list(), other.as_list(), result)
             }
+            F::ListScatter => {
+                let (list, places) = (self.array(&args[0]), self.array(&args[1]));
+                let length = args[2].as_literal().and_then(|own| own.as_int()).unwrap_or(0);
+                lists::scatter(list.as_list(), places.as_list(), length as usize, self.failures)
+            }
+            F::Checksum => checksum::of_each(&self.array(&args[0])),
             F::ListOfOne => lists::of_one(&self.array(&args[0])),
             F::ListContains => {
                 let list = self.array(&args[0]);

@@ -145,6 +145,10 @@ pub enum Function {
     CountUp,
     /// A struct of the arguments, which are named by their positions.
     Tuple,
+    /// A number below 2^30 that is the same for equal arguments, within one process.
+    Checksum,
+    /// Of items, their places and a length: a list of that length, with nulls in the other places.
+    ListScatter,
     ListGet,
     ListLength,
     ListContains,

@@ -103,7 +103,7 @@ impl Typed {
         let here = match &self.op {
             Op::Convert(conversion) => conversion.can_fail(&self.args[0].data_type),
             Op::OfTexts(_) | Op::Infer(_) | Op::Call(Function::RefuseNull) => true,
-            Op::Call(Function::Repeat | Function::CountUp) => true,
+            Op::Call(Function::Repeat | Function::CountUp | Function::ListScatter) => true,
             Op::Call(Function::OrNull | Function::Fails) => return false,
             Op::Call(
                 Add

@@ -53,6 +53,11 @@ impl Source for TableSource {
         self.options.declared_schema()
     }
 
+    fn rows_in_memory(&self) -> Option<u64> {
+        // A declared type can make a row fail.
+        self.declared_schema().is_none().then(|| ColumnarFile::parts(&*self.slices).iter().sum())
+    }
+
     fn open(&self, _: &Run) -> Result<Arc<dyn Reader>> {
         let files = vec![(Arc::clone(&self.name), Arc::clone(&self.slices) as _)];
         let name = Arc::clone(&self.name);

@@ -1,6 +1,6 @@
 //! Named values of some rows, as a source.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use arrow::datatypes::{Fields, Schema, SchemaRef};
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
@@ -8,8 +8,8 @@ use tamis_error::Phrase;
 use tamis_expr::{Function, Literal, col, with_stack};
 use tamis_plan::{Layout, Program, Stage};
 use tamis_run::{
-    Batches, Chunks, Error, Extent, Knowledge, Merge, Needs, Pipeline, Reader, Result, Run, Scan,
-    Source,
+    Batches, Chunks, Error, Extent, Knowledge, Merge, Needs, Pipeline, Policy, Reader, Result, Run,
+    Scan, Source, lock,
 };
 
 use crate::executor::Owner;
@@ -216,7 +216,11 @@ impl Source for Frame {
     }
 
     fn open(&self, run: &Run) -> Result<Arc<dyn Reader>> {
-        Ok(Arc::new(FrameReader { frame: self.clone(), run: run.clone() }))
+        Ok(Arc::new(FrameReader {
+            frame: self.clone(),
+            run: run.clone(),
+            surveyed: Mutex::default(),
+        }))
     }
 }
 
@@ -238,6 +242,25 @@ impl Merge for FrameShape {
 struct FrameReader {
     frame: Frame,
     run: Run,
+    /// What the last survey has planned, so that the first scan need not plan it again.
+    surveyed: Mutex<Option<Query>>,
+}
+
+impl FrameReader {
+    fn query(&self, columns: &[usize], is_exact: bool) -> Result<Query> {
+        let fits = |query: &Query| {
+            columns.len() == self.frame.columns.len() && query.lowering.has_guessed != is_exact
+        };
+        let surveyed = lock(&self.surveyed).take();
+        let Some(mut query) = surveyed.filter(fits) else {
+            return self.frame.query(columns, is_exact, &self.run);
+        };
+        // A survey of the start may have found types that are certain.
+        for (_, policy) in query.lowering.uses.iter_mut().filter(|_| is_exact) {
+            *policy = Policy::SurveyWhole;
+        }
+        Ok(query)
+    }
 }
 
 impl Reader for FrameReader {
@@ -247,11 +270,14 @@ impl Reader for FrameReader {
 
     fn survey(&self, extent: Extent, _: Needs) -> Result<Knowledge> {
         let is_exact = extent != Extent::Sample;
+        lock(&self.surveyed).take();
         let query =
             self.frame.query(&self.frame.all_columns(), is_exact, &self.run).map_err(labelled)?;
         let extent = if query.lowering.has_guessed { Extent::Sample } else { Extent::Whole };
         let fields = query.schema().fields().clone();
-        Ok(Knowledge::of(FrameShape { fields, json_text: query.json_text }, extent))
+        let shape = FrameShape { fields, json_text: query.json_text.clone() };
+        *lock(&self.surveyed) = Some(query);
+        Ok(Knowledge::of(shape, extent))
     }
 
     fn layout(&self, knowledge: &Knowledge) -> Result<Layout> {
@@ -264,7 +290,7 @@ impl Reader for FrameReader {
         let rows = deferred(move || {
             let scan = own;
             let columns = scan.program.columns();
-            let query = self.frame.query(&columns, scan.knowledge.is_complete(), &self.run)?;
+            let query = self.query(&columns, scan.knowledge.is_complete())?;
             // Another run may have surveyed an input since its types were guessed.
             let guessed = columns.iter().map(|at| scan.program.source.field(*at).data_type());
             let known = &scan.knowledge.shape::<FrameShape>()?.json_text;

@@ -4,6 +4,7 @@
 //! values and is a [`tamis_run::Source`]. Row-wise work is fused into the scan wherever it directly
 //! follows one, and a frame that needs nothing else stays a pipeline.
 
+mod ancestry;
 mod by_group;
 mod combiners;
 mod executor;

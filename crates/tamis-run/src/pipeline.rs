@@ -64,6 +64,17 @@ impl Pipeline {
         self.source.stored_bytes()
     }
 
+    /// How many rows it gives, if it is nothing but a table in memory.
+    pub fn rows_in_memory(&self) -> Option<u64> {
+        self.source.rows_in_memory().filter(|_| self.stages.is_empty())
+    }
+
+    /// Whether two runs could give other rows even if no file has changed.
+    pub fn may_change(&self) -> bool {
+        let is_held = self.source.rows_in_memory().is_some() || self.stored_bytes().is_some();
+        !is_held || self.calls_user_code()
+    }
+
     /// Batches for a consumer with a policy of its own, such as an engine that reads this pipeline as
     /// one of its inputs. It must be one that keeps the rows so far, or reports.
     pub fn to_batches_with(&self, policy: Policy, run: &Run) -> Result<Batches> {

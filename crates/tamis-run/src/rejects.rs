@@ -86,7 +86,9 @@ impl Rejects {
         }
         let report = Report { rows_rejected: self.count, ..self.run.report() };
         let max_share = self.run.options().max_error_share;
-        if max_share.is_none() && self.are_only_damaged_files_of_a_later_load() {
+        let may_reject_all =
+            self.run.options().is_part || self.are_only_damaged_files_of_a_later_load();
+        if max_share.is_none() && may_reject_all {
             return Ok(());
         }
         match (TooManyRejects::at_end(&report, max_share), &self.first) {

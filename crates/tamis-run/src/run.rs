@@ -29,6 +29,8 @@ pub struct Options {
     /// It is one of several that are judged together. Rejecting all its rows is then no failure,
     /// and its rejects have one more column, for [`crate::TooManyRejects`].
     pub is_shard: bool,
+    /// It reads a part of a larger input, so that rejecting all its rows is no failure.
+    pub is_part: bool,
     pub tuning: Tuning,
 }
 
@@ -50,6 +52,7 @@ impl Default for Options {
             max_error_share: None,
             watcher: None,
             is_shard: false,
+            is_part: false,
             tuning,
         }
     }

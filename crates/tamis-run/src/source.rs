@@ -26,6 +26,11 @@ pub trait Source: Send + Sync {
         None
     }
 
+    /// How many rows it has, if it holds them all in memory.
+    fn rows_in_memory(&self) -> Option<u64> {
+        None
+    }
+
     /// The same input with a row for each document. None if it has no documents, or has been told
     /// which part of them a row is.
     fn as_documents(&self, _rows: DocumentRows) -> Option<Arc<dyn Source>> {

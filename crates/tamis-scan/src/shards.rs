@@ -162,7 +162,8 @@ impl TextReader {
         let share = sizes.clone().sum::<u64>().div_ceil(most.max(1) as u64).max(1);
         let (mut bounds, mut before) = (vec![start_of(0)], 0u64);
         for (file, size) in sizes.enumerate() {
-            let cuts = (before.next_multiple_of(share)..before + size).step_by(share as usize);
+            let first = before.max(1).next_multiple_of(share);
+            let cuts = (first..before + size).step_by(share as usize);
             // Many small files are dealt out whole, and need no guess.
             let text_len = (size > share / 4).then(|| self.files.len_if_seekable(file)).flatten();
             bounds.extend(cuts.map(|cut| cut - before).map(|within| match text_len {

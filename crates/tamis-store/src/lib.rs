@@ -60,7 +60,14 @@ impl Url {
 
     /// Without a login, or a query, which may be a signature.
     pub fn name(&self) -> Arc<str> {
-        redact(&self.text).into()
+        let query = self.text.rfind('?').filter(|_| self.has_sas_token());
+        redact(&self.text[..query.unwrap_or(self.text.len())]).into()
+    }
+
+    /// Otherwise a `?` in a cloud is a wildcard, or part of a key.
+    fn has_sas_token(&self) -> bool {
+        self.cloud == Some(Cloud::Azure)
+            && ["?sig=", "&sig="].into_iter().any(|mark| self.parts().path.contains(mark))
     }
 
     fn parts(&self) -> UrlParts<'_> {

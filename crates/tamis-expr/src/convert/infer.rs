@@ -48,6 +48,8 @@ const AMOUNT_SCALE: i8 = 4;
 /// The digits before the mark that the quick readers take without counting them.
 const SHORT_WHOLE: u8 = 16;
 const DECIMAL_PRECISION: u8 = 38;
+/// The most digits that a float's own shortest spelling has.
+const FLOAT_DIGITS: usize = 17;
 
 /// Whether the text is a usual word for no value, such as `NA`.
 pub fn is_null_word(text: &str) -> bool {
@@ -203,12 +205,14 @@ fn ruled_out(trust: Trust, mark: u32, in_doubt: u32) -> u32 {
 fn fit_quickly(texts: &Texts, span: Span, mark: Mark) -> Option<Inference> {
     let text = texts.bytes_of(span);
     let Some(short) = ShortNumber::read(texts, span, mark as u8) else {
-        return iso_date(text).map(|_| Inference::of(DATE | DATETIME));
+        let date = iso_date(text).map(|_| Inference::of(DATE | DATETIME));
+        return date.or_else(|| fit_measurement(text, mark));
     };
     let digits = &text[usize::from(short.negative)..];
     let padded = digits[0] == b'0' && digits.get(1).is_some_and(u8::is_ascii_digit);
     let kinds = match mark {
-        _ if padded || short.mantissa >= 1 << 53 => return None,
+        _ if padded => return None,
+        _ if short.mantissa >= 1 << 53 => return fit_measurement(text, mark),
         _ if !short.has_mark && short.negative => WHOLE,
         _ if !short.has_mark => WHOLE | DIGITS,
         Mark::Comma if is_doubtful(text, short.decimals) => COMMA | COMMA_IN_DOUBT,
@@ -217,6 +221,25 @@ fn fit_quickly(texts: &Texts, span: Span, mark: Mark) -> Option<Inference> {
         Mark::Point => POINT,
     };
     Some(Inference { scale: short.decimals as u8, ..Inference::of(kinds | ORDINARY) })
+}
+
+/// A float as programs write it, with all of its digits. It has too many decimals for its mark to
+/// be in doubt, and too few digits before them to be a long amount.
+fn fit_measurement(text: &[u8], mark: Mark) -> Option<Inference> {
+    let digits = text.strip_prefix(b"-").unwrap_or(text);
+    let whole = digits.iter().position(|byte| !byte.is_ascii_digit())?;
+    let fraction = digits[whole..].strip_prefix(&[mark as u8])?;
+    let is_plain = (1..=f64::DIGITS as usize - AMOUNT_SCALE as usize).contains(&whole)
+        && (AMOUNT_SCALE as usize..DECIMAL_PRECISION as usize).contains(&fraction.len())
+        && (whole == 1 || digits[0] != b'0')
+        && fraction.iter().all(u8::is_ascii_digit);
+    let significant = match digits[0] {
+        b'0' => fraction.iter().skip_while(|byte| **byte == b'0').count(),
+        _ => whole + fraction.len(),
+    };
+    let marks = if matches!(mark, Mark::Point) { POINT } else { COMMA };
+    (is_plain && significant <= FLOAT_DIGITS)
+        .then(|| Inference::of_number(marks | ORDINARY, whole, fraction.len() as i64))
 }
 
 /// The types that one trimmed value fits.
@@ -277,8 +300,8 @@ fn fit_number(text: &str) -> Option<Inference> {
         _ => return None,
     };
     let number = Number::read(text, mark)?;
-    // Seventeen digits is the most that a float's own shortest spelling has.
-    let fits_float = number.significant_digits() <= 17 && number.to_float::<f64>().is_some();
+    let fits_float =
+        number.significant_digits() <= FLOAT_DIGITS && number.to_float::<f64>().is_some();
     let held = if fits_float { ORDINARY } else { ORDINARY & !FLOAT };
     if rest.contains(['e', 'E']) {
         let is_code = is_unsigned && digits.bytes().all(|byte| byte.is_ascii_alphanumeric());

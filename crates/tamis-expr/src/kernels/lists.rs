@@ -8,11 +8,11 @@ use arrow::array::{
 };
 use arrow::buffer::{BooleanBuffer, OffsetBuffer};
 use arrow::compute::take;
-use arrow::datatypes::{DataType, Field};
+use arrow::datatypes::{DataType, Field, Int64Type};
 
 use super::compare::compare;
 use super::{Value, int_option, slice_positions, text_option};
-use crate::{Function as F, Typed};
+use crate::{Failure, Function as F, Typed};
 
 /// The functions whose only other arguments are constants.
 pub(crate) fn apply(function: F, list: &ListArray, options: &[Typed], to: &DataType) -> ArrayRef {
@@ -139,6 +139,34 @@ pub(crate) fn zip(list: &ListArray, other: &ListArray, to: &DataType) -> ArrayRe
     }
     let members = vec![Arc::clone(list.values()), picked(other.values(), places.into())];
     with_items(list, Arc::new(StructArray::new(fields.clone(), members, None)))
+}
+
+/// Lists of one length, with each item at its place. An item whose place is outside is left out.
+pub(crate) fn scatter(
+    list: &ListArray,
+    places: &ListArray,
+    length: usize,
+    failures: &mut Vec<Failure>,
+) -> ArrayRef {
+    let fits = list.len().checked_mul(length).is_some_and(|all| i32::try_from(all).is_ok());
+    if !fits {
+        let message = format!("{length} columns are too many for so many rows");
+        failures.push(Failure::new(0, length.to_string(), message));
+    }
+    let length = if fits { length } else { 0 };
+    let wanted = places.values().as_primitive::<Int64Type>();
+    let mut sources = vec![None; list.len() * length];
+    for row in 0..list.len() {
+        let own = &mut sources[row * length..][..length];
+        for (at, its) in items_of(list, row).zip(items_of(places, row)) {
+            let place = usize::try_from(wanted.value(its)).unwrap_or(usize::MAX);
+            if wanted.is_valid(its) && place < length {
+                own[place] = Some(at as u32);
+            }
+        }
+    }
+    let offsets = OffsetBuffer::from_lengths(std::iter::repeat_n(length, list.len()));
+    lists_of(picked(list.values(), sources.into()), offsets, list)
 }
 
 /// Where a row's items are among the values of all the lists.

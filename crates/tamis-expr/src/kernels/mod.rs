@@ -2,6 +2,7 @@
 
 pub(crate) mod arithmetic;
 pub(crate) mod calendar;
+pub(crate) mod checksum;
 pub(crate) mod compare;
 pub(crate) mod lists;
 pub(crate) mod math;

@@ -3,6 +3,7 @@
 use arrow::datatypes::DataType as T;
 
 use super::{Result, Typer};
+use crate::kernels::checksum;
 use crate::kernels::math::Math;
 use crate::{Expr, Function as F, Literal, Op, PlanError, Typed};
 
@@ -28,6 +29,14 @@ impl Typer<'_> {
         }
         let args = vec![self.coerce(text, &T::Utf8)?, self.number("repeat", count, &T::Int64)?];
         Ok(Typed::new(Op::Call(F::Repeat), args, T::Utf8))
+    }
+
+    pub(super) fn checksum(&mut self, members: &[Expr]) -> Result<Typed> {
+        let all = self.tuple(members)?;
+        if !checksum::takes(&all.data_type) {
+            return Err(PlanError::new("values of these types have no checksum"));
+        }
+        Ok(all.call(F::Checksum, T::Int64))
     }
 
     /// A number or a boolean as `to`, which is `Float64` or `Int64`. Floats are no integers.

@@ -60,6 +60,28 @@ impl Typer<'_> {
         Ok(Typed::new(Op::Call(F::ListSlice), args, result))
     }
 
+    pub(super) fn list_scatter(
+        &mut self,
+        items: &Expr,
+        places: &Expr,
+        length: &Expr,
+    ) -> Result<Typed> {
+        let mut args = Vec::new();
+        for input in [items, places] {
+            let value = self.reference(input, Reach::Lists)?;
+            let list = self.list(value, input)?;
+            args.push(self.read(list));
+        }
+        let length = self.operand(length)?.typed;
+        let is_length = length.as_literal().and_then(Literal::as_int).is_some_and(|own| own >= 0);
+        if !is_length || item_of(&args[1]) != &T::Int64 {
+            return Err(PlanError::new("list_scatter takes integers, and a constant length"));
+        }
+        let result = T::new_list(item_of(&args[0]).clone(), true);
+        args.push(length);
+        Ok(Typed::new(Op::Call(F::ListScatter), args, result))
+    }
+
     pub(super) fn list_join(&mut self, input: &Expr, separator: &Expr) -> Result<Typed> {
         let separator = self.operand(separator)?;
         if separator.typed.as_literal().and_then(Literal::as_str).is_none() {

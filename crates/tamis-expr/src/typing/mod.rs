@@ -249,6 +249,10 @@ impl<'a> Typer<'a> {
                     self.list_get(input, index).map(|item| self.read(item))
                 }
                 (F::Tuple, members @ [_, ..]) => self.tuple(members),
+                (F::Checksum, members @ [_, ..]) => self.checksum(members),
+                (F::ListScatter, [items, places, length]) => {
+                    self.list_scatter(items, places, length)
+                }
                 (F::ListLength, [input]) => self.list_length(input),
                 (F::ListContains, [input, wanted]) => self.list_contains(input, wanted),
                 (F::ListJoin, [input, separator]) => self.list_join(input, separator),

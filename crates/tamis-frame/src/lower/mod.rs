@@ -23,7 +23,7 @@ use tamis_plan::{ExplodeOptions, Missing, Stage};
 use tamis_run::{Error, Pipeline, Policy, Result};
 
 use crate::executor::Executor;
-use crate::operators::{Concatenated, Key, Plan, SharedInput, node};
+use crate::operators::{Concatenated, Key, Plan, SharedInput, USUAL_ROW_BYTES, node};
 use crate::rows::{Op, Rows};
 use crate::types::stacked_type;
 use crate::uncast::Use;
@@ -100,7 +100,10 @@ impl Lowering {
         let Graph { nodes, order, uses, .. } = Graph::of(rows, demand, &self.executor.settings)?;
         self.uses = uses;
         let bytes = nodes.iter().filter_map(|node| match (&node.step, &node.rows.0.op) {
-            (Step::Operation, Op::Scan(pipeline, _)) => Some(pipeline.stored_bytes()),
+            (Step::Operation, Op::Scan(pipeline, _)) => {
+                let in_memory = pipeline.rows_in_memory().map(|rows| rows * USUAL_ROW_BYTES);
+                Some(in_memory.or_else(|| pipeline.stored_bytes()))
+            }
             _ => None,
         });
         let one_morsel = self.executor.run.options().tuning.run_size.unwrap_or(2 << 20);

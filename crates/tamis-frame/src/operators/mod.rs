@@ -49,7 +49,7 @@ pub(crate) use gathered::Gathered;
 pub(crate) use join_keys::{JoinKeys, NotingKeys};
 pub(crate) use numbered::{Numbered, Renumbered};
 pub(crate) use program::Computed;
-pub(crate) use scan::FusedScan;
+pub(crate) use scan::{FusedScan, USUAL_ROW_BYTES};
 pub(crate) use shared::SharedInput;
 pub(crate) use sort::{Key, Sorted};
 pub(crate) use window::Windowed;

@@ -12,8 +12,8 @@ use crate::long_text::{long_batch, long_schema};
 
 /// Each batch wakes a thread or two, so the few rows that an aggregate leaves are gathered.
 const GATHERED_ROWS: usize = 16_384;
-/// Only the ratio of two tables' rows matters, which chooses the side of a join to hold.
-const USUAL_ROW_BYTES: u64 = 32;
+/// It only serves to choose the side of a join to hold, and to tell whether a query is small.
+pub(crate) const USUAL_ROW_BYTES: u64 = 32;
 
 #[derive(Clone)]
 pub(crate) struct FusedScan {

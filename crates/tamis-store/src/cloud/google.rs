@@ -1,12 +1,14 @@
 //! Google Cloud Storage.
 
+use std::path::{Path, PathBuf};
+
 use object_store::ClientConfigKey;
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey as Key};
 use tamis_error::{Error, Remedy, Result, phrase};
 
 use super::Access;
 use super::identity::{Identity, Signer};
-use super::settings::{Given, Setting, Values, implied_by, last};
+use super::settings::{Given, Setting, Values, implied_by, last, variable};
 use crate::transport::{Connector, client_options, retry_config};
 use crate::{Url, UrlParts};
 
@@ -63,9 +65,7 @@ fn read_token(value: &str) -> Result<Values<Key>> {
                 .hint("give a service account's file, or no token for the default credentials"));
         }
         _ if value.trim_start().starts_with('{') => Key::ServiceAccountKey,
-        _ if value.ends_with(".json") || std::path::Path::new(value).is_file() => {
-            Key::ApplicationCredentials
-        }
+        _ if value.ends_with(".json") || Path::new(value).is_file() => Key::ApplicationCredentials,
         _ => Key::BearerToken,
     };
     Ok(vec![(key, value.to_owned())])
@@ -84,6 +84,7 @@ pub(super) fn access(url: &Url) -> Result<Access> {
         // Or else the file of default credentials is read, and must be valid.
         values.push((Key::BearerToken, String::new()));
     }
+    let file = credentials_file(&values, signer);
     let endpoint = last(&values, Key::BaseUrl).unwrap_or(USUAL_ENDPOINT);
     let endpoint = endpoint.trim_end_matches('/').to_owned();
     let asks_for_keys = last(&values, Key::BearerToken).is_none();
@@ -92,11 +93,26 @@ pub(super) fn access(url: &Url) -> Result<Access> {
     all.push((Key::DisableBulkDelete, true.to_string()));
     all.extend(values);
     all.extend([(Key::BaseUrl, endpoint.clone()), (Key::Bucket, bucket.to_owned())]);
-    Ok(Access::new(&endpoint, bucket, all, |values: Values<Key>| {
+    let mut access = Access::new(&endpoint, bucket, all, |values: Values<Key>| {
         let builder = GoogleCloudStorageBuilder::new()
             .with_http_connector(Connector)
             .with_client_options(client_options())
             .with_retry(retry_config());
         values.into_iter().fold(builder, |all, (key, value)| all.with_config(key, value)).build()
-    }))
+    });
+    // A client reads the file once, so a new key or a new login needs a new client.
+    let modified = file.and_then(|file| file.metadata().ok()?.modified().ok());
+    access.settings.push(("credentials_modified".to_owned(), format!("{modified:?}")));
+    Ok(access)
+}
+
+fn credentials_file(values: &[(Key, String)], signer: Signer<Key>) -> Option<PathBuf> {
+    if !matches!(signer, Signer::Implicit) {
+        let named = last(values, Key::ServiceAccount).or(last(values, Key::ApplicationCredentials));
+        return named.map(PathBuf::from);
+    }
+    // Where `gcloud` puts it.
+    let (home, folder) =
+        if cfg!(windows) { ("APPDATA", "gcloud") } else { ("HOME", ".config/gcloud") };
+    Some(Path::new(&variable(home)?).join(folder).join("application_default_credentials.json"))
 }

@@ -65,16 +65,20 @@ pub(super) fn parse<K: Setting>(options: &StorageOptions) -> Result<Values<K>> {
         match name.to_lowercase().as_str() {
             PART_SIZE => {}
             "anon" | "anonymous" => values.push((K::ANONYMOUS, value.clone())),
-            other => values.extend(K::read(other, value)?.ok_or_else(|| {
-                Error::plan(format!("no storage option named {name:?}")).hint(format!(
-                    "for {}, the usual ones are {}",
-                    K::CLOUD,
-                    K::USUAL_OPTIONS
-                ))
-            })?),
+            other => values.extend(K::read(other, value)?.ok_or_else(|| unknown::<K>(name))?),
         }
     }
     Ok(values)
+}
+
+fn unknown<K: Setting>(name: &str) -> Error {
+    // No option has so long a word, but a key that stands in a name's place does.
+    let name = if name.split('_').any(|word| word.len() > 30) { "***" } else { name };
+    Error::plan(format!("no storage option named {name:?}")).hint(format!(
+        "for {}, the usual ones are {}",
+        K::CLOUD,
+        K::USUAL_OPTIONS
+    ))
 }
 
 fn variables<K: Setting>() -> Result<Values<K>> {

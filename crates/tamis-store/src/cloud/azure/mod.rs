@@ -115,11 +115,11 @@ pub(super) fn access(url: &Url) -> Result<Access> {
     }))
 }
 
-/// Of `az://container/key`, or with the account, `abfss://container@account.dfs.core.windows.net/key`.
+/// Of `az://container/key`, or of `abfss://container@account.dfs.core.windows.net/key`.
 fn container_of(url: &Url) -> Result<(&str, Option<Account>)> {
-    let UrlParts { login, host, path, .. } = url.parts();
+    let UrlParts { login, host, .. } = url.parts();
     // A signature would otherwise become part of an object's name.
-    if login.contains(':') || path.contains("?sig=") || path.contains("&sig=") {
+    if login.contains(':') || url.has_sas_token() {
         return Err(Error::plan("an Azure address cannot hold a key or a SAS token").hint(
             phrase!["give account_key or sas_token in ", Remedy::option("storage_options")],
         ));
