@@ -1,6 +1,7 @@
 """polars and DuckDB query a pipeline as they would its table, and the scan does what it can."""
 
 import json
+import pickle
 import random
 from datetime import date, datetime, timezone
 from decimal import Decimal
@@ -9,6 +10,7 @@ import duckdb
 import polars as pl
 import pyarrow as pa
 import pytest
+import tamis.frame as tf
 from polars.testing import assert_frame_equal
 from tamis import (
     ArrowSource,
@@ -259,3 +261,13 @@ def test_each_query_reads_the_file_anew_but_in_the_same_types(total_of, write):
     write("n.jsonl", '{"n": 1.5}\n')
     with pytest.raises(Exception, match="have changed"):
         total()
+
+
+def test_frames_reach_both_engines(write, connection):
+    frame = tf.read_csv(write("n.csv", "k,n\na,1\nb,2\na,3\n"))
+    for rows, large in ((frame[frame["n"] != 2], 3), (frame.groupby("k").sum(), 4)):
+        lazy = rows.to_polars(lazy=True).filter(pl.col("n") > 2)
+        assert lazy.collect().rows() == lazy.collect().rows() == [("a", large)]
+        assert rows.to_duckdb(connection).filter("n > 2").fetchall() == [("a", large)]
+        (part,) = pickle.loads(pickle.dumps(rows.split(1)))
+        assert part.to_arrow().equals(rows.to_arrow())

@@ -15,7 +15,7 @@ from tamis.frame._methods.base import Base, SeriesBase
 from tamis.frame._methods.saving import FrameSaving, Saving
 from tamis.frame._wrapping import as_frame, lazy
 from tamis.frame._writing import binary
-from tamis.pipeline import Report, RunOptions
+from tamis.pipeline import Pipeline, Report, RunOptions
 from tamis.sinks import CSVSink, ParquetSink, Sink, StorageOptions, Target
 
 if TYPE_CHECKING:
@@ -38,9 +38,31 @@ class Output(Base):
         """The result as pyarrow's table, with the declared index in front."""
         return self._as_source().to_arrow(**_run.run_options(self._plan, options))
 
-    def to_polars(self, **options: Unpack[RunOptions]) -> pl.DataFrame:
-        """The result as polars' frame, with the declared index in front."""
-        return self._as_source().to_polars(**_run.run_options(self._plan, options))
+    def to_polars(
+        self, *, lazy: bool = False, **options: Unpack[RunOptions]
+    ) -> pl.DataFrame | pl.LazyFrame:
+        """The result as polars' frame or `LazyFrame`, with the declared index in front."""
+        return self._as_source().to_polars(lazy=lazy, **_run.run_options(self._plan, options))
+
+    def to_duckdb(self, connection: Any = None, **options: Unpack[RunOptions]) -> Any:
+        """The result as a DuckDB relation, which each query computes as far as it needs."""
+        return self._as_source().to_duckdb(connection, **_run.run_options(self._plan, options))
+
+    def to_dask(self, *, parts: int | None = None) -> Any:
+        """The result as a Dask DataFrame. It is computed here, and sent to the cluster in parts."""
+        return self._as_source().to_dask(parts=parts)
+
+    def to_ray(self, *, parts: int | None = None) -> Any:
+        """The result as a Ray Dataset, likewise."""
+        return self._as_source().to_ray(parts=parts)
+
+    def to_spark(self, spark: Any, *, parts: int | None = None) -> Any:
+        """The result as a DataFrame of the `SparkSession`, likewise."""
+        return self._as_source().to_spark(spark, parts=parts)
+
+    def split(self, n: int, **options: Any) -> list[Pipeline]:
+        """As `Pipeline.split`. A frame is one part, whose pickle holds its rows."""
+        return self._as_source().split(n, **options)
 
     def to_arrow_batches(
         self, batch_size: int | None = None, **options: Unpack[RunOptions]
