@@ -1,7 +1,7 @@
 """What an engine's query needs of a pipeline, as stages that the scan fuses.
 
-The engine always applies its own filter to the rows that it gets. So the filter here only has to
-keep every row that the engine's does, and leaves out whatever it cannot be sure of.
+The filter here keeps every row that the engine's does, and leaves out whatever it cannot be sure
+of. Unless it keeps exactly those, the engine's own is applied after it.
 """
 
 from __future__ import annotations
@@ -46,6 +46,7 @@ Condition = Test | Logic | None
 
 #: Each comparison, and the same with its sides swapped.
 MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_GATHERED_BATCHES, _GATHERED_BYTES = 32, 16 << 20
 
 
 class Scans:
@@ -62,9 +63,23 @@ class Scans:
     def schema_of(self, names: Sequence[str]) -> pa.Schema:
         return pa.schema([self.schema.field(name) for name in names])
 
-    def batches(
+    def is_exact(self, condition: Condition) -> bool:
+        """Whether `tables` gives only the rows that pass."""
+        if isinstance(condition, Test):
+            is_known = _keeping_test(condition, True, self.schema) is not None
+            # Tamis lets a null pass "!=", and the engines differ on NaN.
+            is_float = any(isinstance(constant, float) for constant in condition.constants)
+            return is_known and condition.function not in (
+                ("!=", ">", ">=") if is_float else ("!=",)
+            )
+        if condition is None or condition.function != "not":
+            return condition is not None and all(map(self.is_exact, condition.operands))
+        (operand,) = condition.operands
+        return isinstance(operand, Test) and operand.function == "is_null"
+
+    def tables(
         self, names: Sequence[str], condition: Condition, first: int | None = None
-    ) -> Iterator[pa.RecordBatch]:
+    ) -> Iterator[pa.Table]:
         """These columns of at least the rows that pass, or of exactly the `first` rows."""
         rows = self._pipeline
         if first is None and (kept := _keeping(condition, True, self.schema)) is not None:
@@ -82,7 +97,20 @@ class Scans:
                     f"the columns of {self._pipeline!r} have changed since the query was made",
                     hint="make the query again, or fix the columns with schema=",
                 )
-            yield from reader
+            yield from _gathered(reader)
+
+
+def _gathered(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
+    """Ever more batches at a time: each call costs the engine, but it may want only a few rows."""
+    batches, size, most = [], 0, 1
+    for batch in reader:
+        batches.append(batch)
+        size += batch.get_total_buffer_size()
+        if len(batches) == most or size >= _GATHERED_BYTES:
+            yield pa.Table.from_batches(batches)
+            batches, size, most = [], 0, min(2 * most, _GATHERED_BATCHES)
+    if batches:
+        yield pa.Table.from_batches(batches)
 
 
 def _keeping(condition: Condition, truth: bool, schema: pa.Schema) -> Expr | None:

@@ -104,11 +104,11 @@ class _Reader:
             members = expression.message(_IN_LIST)
             return self._test("is_in", members.message(1), *members.messages(2))
         if _IF_THEN in expression.fields:
-            # Where it is otherwise null, it is only true or false where its one branch is.
+            # If it is otherwise null, it is true as the conjunction of these is, and false less often.
             choice = expression.message(_IF_THEN)
             branches, otherwise = choice.messages(1), choice.message(2).message(_LITERAL)
             if len(branches) == 1 and _NULL in otherwise.fields:
-                return self.condition(branches[0].message(2))
+                return Logic("and", [self.condition(branches[0].message(at)) for at in (1, 2)])
         return None
 
     def _call(self, call: _Message) -> Condition:

@@ -51,13 +51,12 @@ class _Scanner:
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
         scans, mask = self._scans, self._mask
-        if mask is None:
-            yield from scans.batches(self._columns, None)
-            return
-        tested = _columns_in(mask, scans)
-        names = list(dict.fromkeys([*self._columns, *tested]))
-        for batch in scans.batches(names, condition_of(mask, scans.schema_of(tested))):
-            passed = pa.Table.from_batches([batch]).filter(mask)
+        tested = [] if mask is None else _columns_in(mask, scans)
+        condition = None if mask is None else condition_of(mask, scans.schema_of(tested))
+        if scans.is_exact(condition):
+            mask, tested = None, []
+        for table in scans.tables(list(dict.fromkeys([*self._columns, *tested])), condition):
+            passed = table if mask is None else table.filter(mask)
             yield from passed.select(self._columns).to_batches()
 
 

@@ -56,12 +56,14 @@ def to_polars(pipeline: Pipeline, options: RunOptions) -> pl.LazyFrame:
         columns: list[str] | None, predicate: pl.Expr | None, first: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
         wanted = scans.schema.names if columns is None else columns
+        condition = None if predicate is None else _condition(predicate, 0)
+        if first is None and scans.is_exact(condition):
+            predicate = None
         tested = [] if predicate is None else predicate.meta.root_names()
         names = list(dict.fromkeys([*wanted, *tested]))
-        condition = None if predicate is None else _condition(predicate, 0)
         is_empty = True
-        for batch in scans.batches(names, condition, first):
-            rows = pl.DataFrame(batch)
+        for table in scans.tables(names, condition, first):
+            rows = pl.DataFrame(table)
             rows = rows if predicate is None else rows.filter(predicate)
             is_empty = False
             yield rows if names == wanted else rows[wanted]
