@@ -540,6 +540,18 @@ def test_workers_give_the_rows_and_rejects_of_one(db, tmp_path):
     assert [json.loads(line)["line"] for line in alone[1].splitlines()] == [46, 91, 136, 181]
 
 
+@only(*SQL)
+def test_parts_outlast_the_split_and_notice_a_write(db):
+    numbers(100, s=["a"] * 100).write(db.sink())
+    source = db.source(page_by="n")
+    parts = pickle.loads(pickle.dumps(source.split(3)))
+    assert len(parts) == 3
+    assert [row for part in parts for row in part] == source.collect()
+    db.run("UPDATE t SET s = 'b' WHERE n = 50")
+    with pytest.raises(tamis.ParseError, match="since it was split"):
+        parts[1].collect()
+
+
 def swapping_keys_before_the_last_worker(db):
     """A manager of 100 rows. The first and the last swap keys once the first has been read."""
     numbers(100, k=range(100)).write(db.sink())

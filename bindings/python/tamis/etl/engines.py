@@ -45,9 +45,9 @@ class Engine:
     A cluster that it starts lasts for one run, or for all the runs inside `with engine:`.
 
     Args:
-        storage: A folder or an s3:// prefix that the driver and every worker can read and write,
-            for the workers' results. By default, that of the output.
-        storage_options: For an s3:// prefix, as for a sink.
+        storage: A folder, or a prefix in an object store, that the driver and every worker can read
+            and write, for the workers' results. By default, that of the output.
+        storage_options: For an object store, as for a sink.
     """
 
     #: Whether every worker is known to be on this machine, once it is connected.

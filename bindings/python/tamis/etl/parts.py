@@ -21,7 +21,7 @@ from tamis.splitting.sending import is_of_this_process
 STORAGE_HINT = Phrase(
     "give the engine ",
     Remedy("storage"),
-    ", a folder or an s3:// prefix that the driver and every worker can read and write",
+    ", a folder or an object store's prefix that the driver and every worker can read and write",
 )
 
 

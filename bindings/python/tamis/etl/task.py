@@ -182,7 +182,7 @@ def _check_input(setting: Setting) -> None:
         raise PlanError(
             f"a worker {seen} {os.path.join(setting.folder, path)}",
             file=path,
-            hint="keep the input at one path on storage that every worker shares, or in S3",
+            hint="keep the input at one path that every worker shares, or in an object store",
         )
 
 
