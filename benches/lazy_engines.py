@@ -13,8 +13,6 @@ from typing import Any
 
 import duckdb
 import polars as pl
-import writers
-from shapes import ORDERS
 from tamis import (
     CastTypes,
     CrystalXMLSource,
@@ -26,6 +24,9 @@ from tamis import (
     XMLSource,
     col,
 )
+
+import writers
+from shapes import ORDERS
 
 INPUTS = {
     "csv": (writers.csv(ORDERS), CSVSource),

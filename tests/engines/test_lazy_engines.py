@@ -126,6 +126,17 @@ def test_duckdb_filters_as_it_does_its_own_table(seed, table, connection):
         assert relation.filter(condition).select('"row"').fetchall() == expected, condition
 
 
+def test_long_filters(table, connection):
+    source, rows = ArrowSource(table), range(0, 200, 2)
+    condition = " OR ".join(f'"row" = {row}' for row in rows)
+    assert len(source.to_duckdb(connection).filter(condition).fetchall()) == 60
+    for test in (
+        pl.any_horizontal(pl.col("row") == row for row in rows),
+        pl.col("row").is_in(list(range(0, 30_000, 2))),
+    ):
+        assert source.to_polars(lazy=True).filter(test).collect().height == 60
+
+
 class Offered(Source):
     """Notes the plans that its runs are offered."""
 

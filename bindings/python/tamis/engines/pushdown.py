@@ -46,6 +46,8 @@ Condition = Test | Logic | None
 
 #: Each comparison, and the same with its sides swapped.
 MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+#: An engine makes a larger set sooner than Python can pass it on.
+_MOST_CONSTANTS = 10_000
 _GATHERED_BATCHES, _GATHERED_BYTES = 32, 16 << 20
 
 
@@ -133,6 +135,8 @@ def _keeping_test(test: Test, truth: bool, schema: pa.Schema) -> Expr | None:
     column, kind = col(name), schema.field(name).type
     for member in members:
         column, kind = column[member], kind.field(member).type
+    if len(constants) > _MOST_CONSTANTS:
+        return None
     if not all(_compares_alike(kind, function, constant) for constant in constants):
         return None
     if truth and types.is_floating(kind) and function in (">", ">="):

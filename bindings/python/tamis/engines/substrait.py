@@ -20,6 +20,8 @@ _COMPARISONS = {"equal": "==", "not_equal": "!=", "lt": "<", "lte": "<=", "gt": 
 #: The kinds of `Expression`.
 _LITERAL, _SELECTION, _FUNCTION, _IF_THEN, _IN_LIST = 1, 2, 3, 6, 8
 _NULL = 29
+#: Each level of an expression doubles the time that pyarrow takes to convert it.
+_MOST_CONNECTIVES = 12
 _EPOCH = datetime.datetime(1970, 1, 1)
 
 
@@ -81,10 +83,13 @@ _CONSTANTS: dict[int, Callable[[Any], object]] = {
 
 
 def condition_of(expression: pc.Expression, schema: pa.Schema) -> Condition:
+    text = str(expression)
+    if text.count(" and ") + text.count(" or ") > _MOST_CONNECTIVES:
+        return None
     try:
         whole = _Message(bytes(expression.to_substrait(schema, allow_arrow_extensions=True)))
         return _Reader(whole, schema).condition(whole.message(3).message(1))
-    except (pa.ArrowException, ImportError, RecursionError):  # pyarrow may be built without it
+    except (pa.ArrowException, ImportError):  # pyarrow may be built without it
         return None
 
 
@@ -104,7 +109,7 @@ class _Reader:
             members = expression.message(_IN_LIST)
             return self._test("is_in", members.message(1), *members.messages(2))
         if _IF_THEN in expression.fields:
-            # If it is otherwise null, it is true as the conjunction of these is, and false less often.
+            # If otherwise null, it is true where both of these are, and false only where one is.
             choice = expression.message(_IF_THEN)
             branches, otherwise = choice.messages(1), choice.message(2).message(_LITERAL)
             if len(branches) == 1 and _NULL in otherwise.fields:
