@@ -1,5 +1,6 @@
 """The servers that connectors are tested against, each started once."""
 
+import clouds
 import pytest
 import servers
 import topics
@@ -31,6 +32,24 @@ def mysql_family(request):
 @pytest.fixture(scope="session")
 def s3():
     yield from servers.running(servers.S3())
+
+
+@pytest.fixture(scope="session")
+def google(s3):
+    yield from servers.running(clouds.Google(s3))
+
+
+@pytest.fixture(scope="session")
+def azure():
+    yield from servers.running(clouds.Azure())
+
+
+@pytest.fixture(params=clouds.CLOUDS)
+def folder(request, monkeypatch):
+    """A new one in each cloud. Its server's endpoint and keys are the only ones that are set."""
+    server = request.getfixturevalue(request.param)
+    clouds.use(monkeypatch, server.environment)
+    return clouds.Folder.on(server)
 
 
 @pytest.fixture(scope="session")

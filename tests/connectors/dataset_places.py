@@ -1,10 +1,9 @@
-"""A folder for a dataset, on disk or in S3, as programs other than Tamis see it."""
+"""A folder for a dataset, on disk or in a cloud, as programs other than Tamis see it."""
 
-import os
 import tempfile
-import uuid
 from pathlib import Path
 
+import clouds
 import duckdb
 import pyarrow.dataset
 import pytest
@@ -42,20 +41,16 @@ class OnDisk:
             return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
 
 
-class InS3(OnDisk):
+class InCloud(OnDisk):
     def __init__(self, scratch, server):
-        self._scratch, self._client, self._bucket = scratch, server.client(), server.bucket
-        self._prefix = f"{uuid.uuid4().hex}/"
-        self.url = f"s3://{self._bucket}/{self._prefix}"
+        self._scratch, self._objects = scratch, clouds.Folder.on(server)
+        self.url = self._objects.url("")
 
     def put(self, name, content):
-        self._client.put_object(Bucket=self._bucket, Key=self._prefix + name, Body=content)
+        self._objects.put(name, content)
 
     def files(self):
-        found = self._client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix)
-        keys = [each["Key"] for each in found.get("Contents", ())]
-        objects = {key: self._client.get_object(Bucket=self._bucket, Key=key) for key in keys}
-        return {key.removeprefix(self._prefix): o["Body"].read() for key, o in objects.items()}
+        return {name: self._objects.get(name) for name in self._objects.names()}
 
     def local(self):
         copy = OnDisk(Path(tempfile.mkdtemp(dir=self._scratch)))
@@ -64,18 +59,15 @@ class InS3(OnDisk):
         return copy.local()
 
 
-@pytest.fixture(params=["disk", "s3"])
+@pytest.fixture(params=["disk", *clouds.CLOUDS])
 def place(request, tmp_path, monkeypatch):
-    """With S3, this process and its children have the test server's endpoint and keys alone."""
+    """In a cloud, this process and its children have the test server's endpoint and keys alone."""
     monkeypatch.chdir(tmp_path)
     if request.param == "disk":
         return OnDisk(tmp_path)
-    server = request.getfixturevalue("s3")
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
-        monkeypatch.delenv(name)
-    for name, value in server.environment.items():
-        monkeypatch.setenv(name, value)
-    return InS3(tmp_path, server)
+    server = request.getfixturevalue(request.param)
+    clouds.use(monkeypatch, server.environment)
+    return InCloud(tmp_path, server)
 
 
 on_disk_only = pytest.mark.parametrize("place", ["disk"], indirect=True)

@@ -47,6 +47,11 @@ def from_debian(package, folder):
             _run("dpkg-deb", "--extract", archive, folder)
 
 
+def from_npm(package, folder):
+    quiet = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"]
+    _run("npm", "install", "--prefix", folder, *quiet, package)
+
+
 def find_program(name, package, install, also_in=()):
     """The machine's own, if it has one."""
     path = os.pathsep.join(map(str, [os.environ["PATH"], *also_in]))
@@ -57,7 +62,7 @@ def find_program(name, package, install, also_in=()):
 
 def installed_program(name, package, install):
     folder = INSTALLED / package.split()[0]
-    own = [folder / "bin", folder / "usr/sbin"]
+    own = [folder / "bin", folder / "usr/sbin", folder / "node_modules/.bin"]
     INSTALLED.mkdir(exist_ok=True)
     with open(INSTALLED / f"{folder.name}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -268,6 +273,7 @@ class MySQL(_MySQLFamily):
 class S3(Server):
     """MinIO, with one bucket."""
 
+    scheme = "s3"
     bucket = "tamis"
     region = "us-east-1"
     access_key_id = Server.user

@@ -1,4 +1,4 @@
-"""Datasets of Parquet, on disk and in S3, read back by pyarrow, DuckDB and Tamis."""
+"""Datasets of Parquet, on disk and in clouds, read back by pyarrow, DuckDB and Tamis."""
 
 import random
 import signal

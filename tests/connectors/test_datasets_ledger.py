@@ -243,7 +243,7 @@ def test_a_nightly_load_that_is_killed_and_run_again_has_each_row_once(place, ki
             pytest.fail(process.stderr.read())
         return int(status), float(seconds)
 
-    rng, nights, kills = random.Random(kind), 12 if "s3:" in place.url else 40, 0
+    rng, nights, kills = random.Random(kind), 12 if "://" in place.url else 40, 0
     for night in range(nights):
         write(f"inbox/{night}.xml", invoices(night))
         if night % 4 == 0:

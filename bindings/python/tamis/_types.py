@@ -130,8 +130,15 @@ def store_options(given: Mapping[str, object] | None) -> dict[str, str]:
     """`storage_options=` as text, without the options that are None."""
     flat: dict[str, Any] = dict(given or {})
     flat |= flat.pop("client_kwargs", {})  # where fsspec and pandas have the endpoint
-    options = {name: value for name, value in flat.items() if value is not None}
-    return {name: str(v).lower() if isinstance(v, bool) else str(v) for name, v in options.items()}
+    return {name: _as_setting(value) for name, value in flat.items() if value is not None}
+
+
+def _as_setting(value: object) -> str:
+    if isinstance(value, dict):  # a Google service account
+        import json
+
+        return json.dumps(value)
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def working_folder() -> str:

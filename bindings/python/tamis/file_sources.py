@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
 OneInput = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | _native.Input
-#: A file, a folder, an archive, a glob, an s3:// or https:// URL, bytes, a binary file object, or a
+#: A file, a folder, an archive, a glob, a store's or a web URL, bytes, a binary file object, or a
 #: list of them.
 Inputs = OneInput | Sequence[OneInput]
 

@@ -15,7 +15,7 @@ from tamis.errors import PlanError, wrong_type
 if TYPE_CHECKING:
     import pyarrow as pa
 
-#: A path, an s3:// URL or a binary file object.
+#: A path, an s3://, gs:// or az:// URL or a binary file object.
 Target = str | os.PathLike[str] | IO[bytes]
 StorageOptions = Mapping[str, object] | None
 

@@ -46,7 +46,11 @@ _GROUPS = {
             dest="hive_partitioning",
         ),
         _flag(
-            "--storage-options", "for a URL, such as region=eu-west-1", metavar="K=V,...", **_PAIRS
+            "--storage-options",
+            "for a URL, such as region=eu-west-1",
+            metavar="K=V,...",
+            type=values.secret_pairs,
+            action="extend",
         ),
     ],
     "spelling of numbers and dates, where the values cannot tell": [

@@ -42,6 +42,14 @@ def pairs(text: str) -> list[tuple[str, str]]:
     return list(found.items())
 
 
+def secret_pairs(text: str) -> list[tuple[str, str]]:
+    """As `pairs`, but an error quotes none of it."""
+    try:
+        return pairs(text)
+    except ArgumentTypeError:
+        raise ArgumentTypeError("expected NAME=VALUE,... with each name once") from None
+
+
 def keyed(text: str) -> tuple[str, tuple[str, str]]:
     """`tag=key,value`."""
     tag, _, parts = text.partition("=")

@@ -14,7 +14,7 @@ from tamis.sinks import FileSink, ParquetSink, StorageOptions
 
 
 def _exists(path: str, storage_options: StorageOptions) -> bool:
-    if not path.startswith(("s3://", "s3a://")):
+    if "://" not in path or path.lower().startswith("http"):
         return os.path.lexists(os.path.expanduser(path))
     try:
         _native.Input([path], store_options(storage_options)).head()
