@@ -63,13 +63,13 @@ def test_each_spelling_of_a_service_account(signer, google, key_file):
 
 def test_the_file_of_default_credentials(signer, google, write):
     default = ".config/gcloud/application_default_credentials.json"
+    assert signer() == "machine"
     write(default, json.dumps(google.service_account))
-    # The option makes it a new client, as one that is made already has found its signer.
-    assert signer({"user_agent": "with a file"}) == google.email
+    assert signer() == google.email
     write(default, "damaged")
     assert signer({"anon": True}) == signer({"token": "anon"}) == "anonymous"
     with pytest.raises(PlanError, match="not valid"):
-        signer({"user_agent": "with a damaged file"})
+        signer()
 
 
 def test_the_options_outrank_the_environment(signer, google, key_file):
@@ -141,7 +141,6 @@ def test_no_secret_is_shown(folder, google, capsys):
     with pytest.raises(FAILURES) as misplaced:
         CSVSource(text).collect()
     for flag in (f"service_account_key={text}", text, f"bearer_token {SECRET}"):
-        with pytest.raises(SystemExit):
-            raise SystemExit(main(["peek", folder.url("a.csv"), "--storage-options", flag]))
+        assert main(["peek", folder.url("a.csv"), "--storage-options", flag]) == 1
     shown += [str(misplaced.value), *capsys.readouterr()]
     assert [each for each in shown if SECRET in each] == []
