@@ -40,6 +40,7 @@ from tamis import (
     col,
 )
 from tamis.cli import main
+from test_docs import ROOT, blocks
 from test_kafka_sink import EVERY_TYPE
 from test_remote_archives import packed
 
@@ -316,6 +317,14 @@ def test_a_manager_keeps_its_parts_in_the_store(folder):
     assert len(manager.worker_reports) == 2
     assert CSVSource(folder.get("out.csv")).collect() == ROWS * 2
     assert folder.names() == ["in/a.csv", "in/b.csv", "out.csv"]
+
+
+def test_the_manual(folder):
+    folder.put("exports/1.csv.gz", gzip.compress(SMALL))
+    shop, namespace = f"{folder.server.scheme}://shop/", {"CSVSource": CSVSource}
+    examples = (code for _, code, _ in blocks(ROOT / "docs/storage.md"))
+    exec(next(code for code in examples if shop in code).replace(shop, folder.url("")), namespace)
+    assert pq.read_table(io.BytesIO(folder.get("orders.parquet"))).to_pylist() == ROWS
 
 
 def test_an_unknown_option(folder):
