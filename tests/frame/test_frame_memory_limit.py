@@ -69,7 +69,7 @@ def tall(tables, session):
 @each(
     [
         lambda d: d.assign(a=d.x.cumsum(), b=d.x.cummax(), c=d.x.diff(), e=d.x.ffill()),
-        lambda d: d.assign(a=d.text.shift(3), b=d.text.shift(-3), c=d.text.shift(15_000)),
+        lambda d: d.assign(a=d.text.shift(3), b=d.text.shift(-3), c=d.x.shift(15_000)),
         lambda d: d.assign(a=d.text.where(d.id < 2).bfill()),
         lambda d: d.assign(a=d.x.rolling(9, min_periods=1, center=True).mean()),
         lambda d: d.assign(a=d.x.expanding().mean(), b=d.x.rolling(500, min_periods=1).max()),
