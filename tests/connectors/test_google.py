@@ -1,6 +1,7 @@
 """What is Google Cloud Storage's own: who signs, and its secrets."""
 
 import json
+import sys
 import traceback
 
 import clouds
@@ -141,6 +142,7 @@ def test_no_secret_is_shown(folder, google, capsys):
     with pytest.raises(FAILURES) as misplaced:
         CSVSource(text).collect()
     for flag in (f"service_account_key={text}", text, f"bearer_token {SECRET}"):
-        assert main(["peek", folder.url("a.csv"), "--storage-options", flag]) == 1
+        with pytest.raises(SystemExit, match="1"):
+            sys.exit(main(["peek", folder.url("a.csv"), "--storage-options", flag]))
     shown += [str(misplaced.value), *capsys.readouterr()]
     assert [each for each in shown if SECRET in each] == []
