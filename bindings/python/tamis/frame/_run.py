@@ -117,6 +117,9 @@ def types_on_demand(plan: Plan, columns: Sequence[Column]) -> Callable[[Column],
 
 
 def count(plan: Plan) -> int:
+    plan.session._check_open()
+    if (known := plan.rows.known_count) is not None:
+        return known
     whole = plan.group()
     return int(table(whole, [whole.aggregate("size")])[0][0].as_py())
 
