@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from tamis.expr import Expr, Node, call, col, lit
 from tamis.frame import _gaps, _kinds, _object_codes, _run
 from tamis.frame._arguments import unsupported
+from tamis.frame._changes import Watch
 from tamis.frame._constants import constant, is_missing
 from tamis.frame._plan import INTS_AS_FLOATS, MIXED, OBJECT, Column, Plan
 from tamis.frame.errors import UnsupportedOperationError, UnsupportedTypeError
@@ -163,11 +164,13 @@ def _translated(
     """`convert` gives an array, and its dtype, for the distinct objects. Null stays null."""
     import pyarrow as pa
 
+    groups = plan.group([_codes(column)], dropna=True)
+    inputs = Watch(groups, groups.index, in_order=False)
     held, objects = _distinct(plan, column)
     array, dtype = convert(objects)
     table = _run.scan_table(pa.table([held, array], ["0", "1"]), plan.session)
     found = plan.lookup([_codes(column)], table.replace(index=table.columns[:1]), table.columns[1])
-    return Column(column.label, found.value, dtype)
+    return Column(column.label, inputs.guarded(plan, [found])[0].value, dtype)
 
 
 def mapped(plan: Plan, column: Column, function: Callable[[Any], Any]) -> Column:
@@ -235,10 +238,12 @@ def _row_by_row(plan: Plan, column: Column, dtype: Mixed) -> Column:
     """The codes of lists or dicts, of which the engine cannot find the distinct ones."""
     import pyarrow as pa
 
+    inputs = Watch(plan, [column])
     objects = _run.wrap(_run.table(plan, [column]), [column._replace(dtype=OBJECT)]).iloc[:, 0]
     table = _run.scan_table(pa.table([dtype.encoded(objects)], ["0"]), plan.session)
     numbered = table.replace(index=[table.position()])
-    return plan.lookup([plan.position()], numbered, table.columns[0]).named(column.label)
+    codes = plan.lookup([plan.position()], numbered, table.columns[0])
+    return inputs.guarded(plan, [codes])[0].named(column.label)
 
 
 def _shows_as_floats(plan: Plan, integers: Column) -> bool:

@@ -21,6 +21,7 @@ from tamis.frame import (
 from tamis.frame._arguments import unsupported
 from tamis.frame._calls import batches
 from tamis.frame._calls.call import Call
+from tamis.frame._changes import Watch
 from tamis.frame._operator_rules import unless_null
 from tamis.frame._plan import Column, Plan, labels
 from tamis.frame._wrapping import is_lazy
@@ -258,11 +259,14 @@ def _in_batches(plan: Plan, ufunc: Any, *operands: Any) -> Column:
         parts = (part for _, part in batch.items())
         return ufunc(*(next(parts) if isinstance(one, Column) else one for one in operands))
 
+    inputs = Watch(plan, columns)
     found = list(map(of_batch, batches.batches(plan, columns)))
     # Without rows, the function still tells the dtype.
     found = found or [of_batch(_run.to_pandas(plan.with_columns(columns)))]
     results = pd.concat(found, ignore_index=True)
-    return batches.lined_up(plan, results, Call("ufunc", ufunc), "it is not built in").columns[0]
+    return batches.lined_up(
+        plan, results, Call("ufunc", ufunc), "it is not built in", inputs
+    ).columns[0]
 
 
 def _to_floats(plan: Plan, ufunc: Any, build: Build, *operands: Any) -> Column:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tamis.frame import _in_memory, _run
 from tamis.frame._calls.call import Call
+from tamis.frame._changes import Watch
 from tamis.frame._chunks import pandas_chunks
 from tamis.frame._plan import Column, Plan
 
@@ -56,16 +57,18 @@ def inferred(results: list[Any], given: Any = None) -> pd.Series:
     return pd.Series(results)
 
 
-def lined_up(plan: Plan, results: pd.Series | pd.DataFrame, call: Call, reason: object) -> Plan:
+def lined_up(
+    plan: Plan, results: pd.Series | pd.DataFrame, call: Call, reason: object, inputs: Watch
+) -> Plan:
     """The rows of `plan` with the columns of `results`, whose labels are positions in it.
 
-    A row that has no result gets nulls. `reason` says why the function was not compiled.
+    A row that has no result gets nulls. `reason` says why the function was not compiled, and
+    `inputs` are what it was given.
     """
     held = _in_memory.of_pandas(results, plan.session)
     source, at = held.replace(index=held.row_labels), plan.position()
-    found = [
-        call.not_compiled(plan, plan.lookup([at], source, one), reason) for one in held.columns
-    ]
+    found = inputs.guarded(plan, [plan.lookup([at], source, one) for one in held.columns])
+    found = [call.not_compiled(plan, one, reason) for one in found]
     return plan.replace(columns=found, column_names=held.column_names)
 
 

@@ -20,6 +20,7 @@ from tamis.expr import Expr, when
 from tamis.frame import _gaps, _in_memory, _kinds, _run
 from tamis.frame._calls.batches import inferred
 from tamis.frame._calls.call import Call, name_of
+from tamis.frame._changes import Watch
 from tamis.frame._constants import DATE_OBJECTS, is_missing
 from tamis.frame._plan import INTS_AS_FLOATS, OBJECT, Column, Plan, labels, values
 
@@ -67,10 +68,14 @@ def compiled(plan: Plan, call: Call, inputs: Sequence[Cells]) -> list[Column | s
     whole = plan.group()
     asked = [fact for draft in drafts if isinstance(draft, _Draft) for fact in _facts(whole, draft)]
     try:
+        watches = iter([_watched(plan, one) for one in drafts if isinstance(one, _Draft)])
         facts = iter(_run.scalars(whole, asked))
     except TamisError:
         return ["its expression fails on some row"] * len(inputs)
-    return [one if isinstance(one, str) else _finished(plan, call, one, facts) for one in drafts]
+    return [
+        one if isinstance(one, str) else _finished(plan, call, one, facts, next(watches))
+        for one in drafts
+    ]
 
 
 def _drafted(plan: Plan, call: Call, given: Cells, exact: Callable[[Column], Any]) -> _Draft | str:
@@ -92,13 +97,21 @@ def _drafted(plan: Plan, call: Call, given: Cells, exact: Callable[[Column], Any
     return _Draft(given, types, in_doubt, result, translation.python)
 
 
+def _watched(plan: Plan, draft: _Draft) -> Watch:
+    """The expression serves any other rows that a source may come to have."""
+    distinct = plan.filter(draft.in_doubt).group(draft.given.columns)
+    return Watch(distinct, distinct.index, in_order=False)
+
+
 def _facts(whole: Plan, draft: _Draft) -> list[Column]:
     """How many rows there are, how many are in doubt, have a result, and have each cell."""
     counts = [whole.aggregate("count", one) for one in (draft.result, *draft.given.columns)]
     return [whole.aggregate("size"), whole.aggregate("sum", draft.in_doubt), *counts]
 
 
-def _finished(plan: Plan, call: Call, draft: _Draft, facts: Iterator[int]) -> Column | str:
+def _finished(
+    plan: Plan, call: Call, draft: _Draft, facts: Iterator[int], in_doubt: Watch
+) -> Column | str:
     size, doubts, answers, *present = itertools.islice(facts, 3 + len(draft.types))
     if not answers:
         return "its expression gives no row a value"
@@ -115,7 +128,7 @@ def _finished(plan: Plan, call: Call, draft: _Draft, facts: Iterator[int]) -> Co
         result = result._replace(dtype=INTS_AS_FLOATS)
     elif python in (datetime.date, list):
         result = result._replace(dtype=OBJECT if python is list else DATE_OBJECTS)
-    result = call.compiled(plan, result)
+    result = call.compiled(plan, *in_doubt.guarded(plan, [result]))
     return result._replace(read_with_none=result.value) if python in (bool, list) else result
 
 

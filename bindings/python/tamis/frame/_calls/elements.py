@@ -10,6 +10,7 @@ from tamis.frame import _dtypes, _kinds
 from tamis.frame._calls import batches
 from tamis.frame._calls.call import Call, calling, collected
 from tamis.frame._calls.compiled import Cells, compiled
+from tamis.frame._changes import Watch
 from tamis.frame._plan import Column, Plan
 from tamis.frame._wrapping import is_lazy
 
@@ -44,7 +45,7 @@ def expanded(plan: Plan, column: Column, call: Call) -> Column | Plan:
     if not isinstance(found.results[0], pd.Series):
         return found.as_column()
     table = pd.DataFrame(found.results).reset_index(drop=True)
-    return batches.lined_up(plan, table, call, found.reason)
+    return batches.lined_up(plan, table, call, found.reason, found.inputs)
 
 
 class _Results(NamedTuple):
@@ -57,11 +58,14 @@ class _Results(NamedTuple):
     results: list[Any]
     #: That of the values that it was given.
     dtype: Any
+    inputs: Watch
 
     def as_column(self) -> Column:
         found = batches.inferred(self.results, self.dtype)
         return (
-            batches.lined_up(self.plan, found, self.call, self.reason).columns[0].named(self.label)
+            batches.lined_up(self.plan, found, self.call, self.reason, self.inputs)
+            .columns[0]
+            .named(self.label)
         )
 
 
@@ -85,7 +89,7 @@ def _in_batches(
     plan: Plan, column: Column, call: Call, run: Callable[[pd.DataFrame], list[Any]], reason: str
 ) -> Column | _Results:
     plan.require_order(f"{call.method} with a function that is not compiled")
-    results, dtype = [], None
+    results, dtype, inputs = [], None, Watch(plan, [column])
     for batch in batches.batches(plan, [column]):
         results += run(batch)
         dtype = batch.dtypes.iloc[0]
@@ -93,7 +97,7 @@ def _in_batches(
         return column
     if is_lazy(results[0]):
         results = list(map(collected, results))
-    return _Results(plan, column.label, call, reason, results, dtype)
+    return _Results(plan, column.label, call, reason, results, dtype, inputs)
 
 
 def _called(cells: pd.Series, call: Call, na_action: str | None) -> list[Any]:

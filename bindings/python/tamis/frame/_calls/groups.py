@@ -9,6 +9,7 @@ from tamis._lambdas.refusals import NotCompiled
 from tamis.frame import _kinds, _run
 from tamis.frame._calls import batches, formulas
 from tamis.frame._calls.call import Call, calling, collected
+from tamis.frame._changes import Watch
 from tamis.frame._constants import is_missing
 from tamis.frame._plan import Column, Plan, values
 
@@ -23,15 +24,6 @@ if TYPE_CHECKING:
 Regroup = Callable[["Series"], Any]
 
 
-class _Parts(NamedTuple):
-    """As much of `Groups` as it takes to go through them."""
-
-    plan: Plan
-    summary: Plan
-    number: Column
-    inner_order: Sequence[Column] = ()
-
-
 class Group(NamedTuple):
     key: Any
     #: A DataFrame or a Series of pandas.
@@ -41,7 +33,7 @@ class Group(NamedTuple):
 
 
 def each_group(
-    groups: Groups | _Parts, given: Column | Plan, with_positions: bool = False
+    groups: Groups, given: Column | Plan, with_positions: bool = False
 ) -> Iterator[Group]:
     """The groups of one column or of several, in the order of the summary, even the empty ones."""
     import numpy as np
@@ -62,6 +54,13 @@ def each_group(
             nothing = _run.to_pandas(plan.slice(0, 0))
         empty = nothing.copy() if isinstance(given, Plan) else nothing.iloc[:, 0]
         yield Group(key, empty, np.empty(0, int))
+
+
+def _watched(groups: Groups, given: Column | Plan) -> Watch:
+    """All that `each_group` gives a function, and that decides to which rows its results go."""
+    plan = given if isinstance(given, Plan) else groups.plan.single(given)
+    columns = [*groups.keys, *groups.inner_order, *_run.shown_columns(plan)]
+    return Watch(plan, columns, in_order=plan.rows.ordered)
 
 
 def _runs(plan: Plan, extras: Sequence[Column], is_series: bool) -> Iterator[tuple[Any, Any, Any]]:
@@ -150,7 +149,7 @@ def aggregated(
     formula = _formula(groups, column, call, regroup)
     if isinstance(formula, formulas.Total):
         return formula.series._column.named(column.label)
-    results, dtype = [], None
+    results, dtype, inputs = [], None, _watched(groups, column)
     for group in source.each_group(column):
         dtype, result = group.rows.dtype, _called(call, group, is_named=False)
         if isinstance(result, pd.Series | pd.Index):
@@ -159,7 +158,7 @@ def aggregated(
     if not results:
         return groups.aggregate("first", column)
     found = _in_own_dtype(batches.inferred(results, dtype), dtype)
-    [total] = batches.lined_up(groups.summary, found, call, _reason(formula)).columns
+    [total] = batches.lined_up(groups.summary, found, call, _reason(formula), inputs).columns
     return total.named(column.label)
 
 
@@ -188,40 +187,27 @@ def transformed(groups: Groups, given: Plan, call: Call, regroup: Regroup, is_na
             return groups.spread(formula.series._column)
         if isinstance(formula, formulas.Each):
             return groups.only_within(formula.series._column)
-        return _for_each_row(groups.plan, source.each_group(column), call, formula, is_named)
+        return _for_each_row(groups, column, source, call, formula, is_named)
 
     return given.map_columns(of_column)
 
 
-def map_groups(
-    plan: Plan, keys: Sequence[Column], column: Column, function: Callable[[pd.Series], Any]
-) -> Column:
-    """Gives `function` each group of a column as pandas' Series, and takes a value for each row.
-
-    Without keys, all rows are one group.
-    """
-    keys = keys or [plan.literal(0)]
-    summary = plan.group(keys, sort=True)
-    groups = _Parts(plan, summary, plan.lookup(keys, summary, summary.position()))
-    each, call = each_group(groups, column, with_positions=True), Call("apply", function)
-    return _for_each_row(plan, each, call, "it is given windows", False).named(column.label)
-
-
 def _for_each_row(
-    plan: Plan, each: Iterator[Group], call: Call, reason: str, is_named: bool
+    groups: Groups, column: Column, source: Columns, call: Call, reason: str, is_named: bool
 ) -> Column:
     import numpy as np
     import pandas as pd
 
+    plan, inputs = groups.plan, _watched(groups, column)
     parts, positions = [], []
-    for group in each:
+    for group in source.each_group(column):
         if len(group.rows):
             parts.append(pd.Series(_called(call, group, is_named), index=group.rows.index))
             positions.append(group.positions)
     if not parts:
         return plan.literal(float("nan"))
     results = pd.concat(parts, ignore_index=True).set_axis(np.concatenate(positions))
-    return batches.lined_up(plan, results, call, reason).columns[0]
+    return batches.lined_up(plan, results, call, reason, inputs).columns[0]
 
 
 def verdicts(groups: Groups, given: Column | Plan, call: Call, regroup: Regroup) -> Column:
@@ -235,12 +221,12 @@ def verdicts(groups: Groups, given: Column | Plan, call: Call, regroup: Regroup)
     ):
         kept = formula.series._column
     else:
-        is_frame = isinstance(given, Plan)
+        is_frame, inputs = isinstance(given, Plan), _watched(groups, given)
         found = [
             _verdict(_called(call, one, is_frame), is_frame) for one in each_group(groups, given)
         ]
         results = pd.Series(found, dtype=bool)
-        [kept] = batches.lined_up(groups.summary, results, call, _reason(formula)).columns
+        [kept] = batches.lined_up(groups.summary, results, call, _reason(formula), inputs).columns
     return groups.plan.apply(lambda x: x.fill_null(False), groups.spread(kept))
 
 
@@ -284,7 +270,7 @@ class _Results:
         self, groups: Groups, given: Column | Plan, call: Call, reason: str, as_index: bool
     ) -> None:
         self._groups, self._given, self._call, self._reason = groups, given, call, reason
-        self._as_index = as_index
+        self._as_index, self._inputs = as_index, _watched(groups, given)
         self._results: list[Any] = []
         #: The positions of each group's rows, if every result has the labels of its group.
         self._positions: list[Any] | None = None if groups.group_keys else []
@@ -340,7 +326,9 @@ class _Results:
         return plan
 
     def _summary(self, results: Any) -> Applied:
-        plan = batches.lined_up(self._groups.summary, results, self._call, self._reason)
+        plan = batches.lined_up(
+            self._groups.summary, results, self._call, self._reason, self._inputs
+        )
         return Applied(self._named(plan, results.ndim == 1), results.ndim == 1, is_summary=True)
 
     def _held(self, table: Any) -> Applied:
@@ -354,6 +342,7 @@ class _Results:
         (number, *levels), summary = made.plan.index, self._groups.summary
         by_number = summary.replace(index=[summary.position()])
         keys = [made.plan.lookup([number], by_number, key) for key in summary.index]
+        keys = self._inputs.guarded(made.plan, keys)
         return made._replace(plan=made.plan.replace(index=[*keys, *levels]))
 
     def _nothing(self) -> Applied:

@@ -11,6 +11,7 @@ from tamis.frame import _dtypes, _kinds, _run
 from tamis.frame._calls import batches, formulas
 from tamis.frame._calls.call import Call, calling, collected, has_parts
 from tamis.frame._calls.compiled import Cells, compiled
+from tamis.frame._changes import Watch
 from tamis.frame._plan import Column, Plan, labels
 from tamis.frame._wrapping import is_lazy
 
@@ -34,6 +35,8 @@ def of_rows(plan: Plan, call: Call, raw: bool, result_type: str | None) -> Colum
             return formulas.across(plan, call).named(None)
     reason, fields = "it uses the row as a whole", _fields(plan, call) if is_plain else None
     if fields is None:
+        plan.require_order(_NEEDS_ORDER)
+        inputs = Watch(plan, _run.shown_columns(plan))
         results = _of_whole_rows(plan, call, raw)
     else:
         [found] = compiled(plan, call, [fields])
@@ -41,6 +44,7 @@ def of_rows(plan: Plan, call: Call, raw: bool, result_type: str | None) -> Colum
             return found
         reason = found
         plan.require_order(_NEEDS_ORDER)
+        inputs = Watch(plan, fields.columns)
         parts = map(fields.run, batches.batches(plan, fields.columns))
         results = [result for part in parts for result in part]
     if results and is_lazy(results[0]):
@@ -48,7 +52,7 @@ def of_rows(plan: Plan, call: Call, raw: bool, result_type: str | None) -> Colum
     if not results:
         return _of_no_rows(plan, call, result_type)
     shaped = _shaped(plan, results, raw, result_type)
-    made = batches.lined_up(plan, shaped, call, reason)
+    made = batches.lined_up(plan, shaped, call, reason, inputs)
     return made if shaped.ndim == 2 else made.columns[0]
 
 
@@ -109,7 +113,6 @@ def _of_whole_rows(plan: Plan, call: Call, raw: bool) -> list[Any]:
         # pandas fills one Series anew for each row, and the function may return that.
         results.append(result.copy() if isinstance(result, pd.Series) else result)
 
-    plan.require_order(_NEEDS_ORDER)
     if not plan.columns:
         return []
     for batch, _ in batches.labelled_batches(plan):

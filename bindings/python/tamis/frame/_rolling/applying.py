@@ -8,6 +8,7 @@ from typing import Any
 
 from tamis.frame._calls import batches
 from tamis.frame._calls.call import Call, calling, collected
+from tamis.frame._changes import Watch
 from tamis.frame._plan import Column, Plan
 
 
@@ -34,11 +35,11 @@ def applied(plan: Plan, bounds: Sequence[Column], call: Call, raw: bool) -> Colu
     import numpy as np
     import pandas as pd
 
-    function = call.bound
+    function, inputs = call.bound, Watch(plan, [*plan.index, *plan.columns, *bounds])
     with calling():
         results = (
             np.nan if one is None else collected(function(one))
             for one in _windows(plan, bounds, raw)
         )
         found = pd.Series(np.fromiter(results, float))
-    return batches.lined_up(plan, found, call, "it is given windows").columns[0]
+    return batches.lined_up(plan, found, call, "it is given windows", inputs).columns[0]
