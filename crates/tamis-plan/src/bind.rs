@@ -47,6 +47,8 @@ pub struct Layout {
     pub outer_columns: Vec<String>,
     /// A reject is made of a row's columns, so user code that may fail on a row needs them all.
     pub rejects_show_columns: bool,
+    /// Earlier runs have loaded other files of this input, which may have had more columns.
+    pub follows_loaded_files: bool,
     /// Each value is written as JSON, so the source can give [`AsWritten::twins`].
     pub values_are_json: bool,
 }
@@ -109,6 +111,7 @@ impl From<SchemaRef> for Layout {
             records_are_json: false,
             outer_columns: Vec::new(),
             rejects_show_columns: false,
+            follows_loaded_files: false,
             values_are_json: false,
         }
     }
@@ -174,6 +177,8 @@ struct Binder<'a> {
     keeps_quotes: bool,
     /// The source's columns whose members have been made columns.
     flattened: Vec<usize>,
+    /// The source has a `schema=`.
+    has_schema: bool,
 }
 
 impl Scope for Binder<'_> {
@@ -296,6 +301,7 @@ impl<'a> Binder<'a> {
             is_open: false,
             keeps_quotes: false,
             flattened: Vec::new(),
+            has_schema: false,
         }
     }
 
@@ -454,9 +460,14 @@ impl<'a> Binder<'a> {
         Ok(slot)
     }
 
-    /// A header that lacks a column is a mistake; elsewhere a field may just be absent.
+    /// A header that lacks a column is a mistake; elsewhere a field may just be absent. So it may
+    /// in a later load, if the header has any of the columns, as in one run over all of the files.
     fn conform(&mut self, schema: &[(String, Target)]) -> Result<Columns> {
-        let absent = self.plan.outputs.is_empty() || !self.layout.has_header;
+        self.has_schema = true;
+        let absent = self.plan.outputs.is_empty()
+            || !self.layout.has_header
+            || (self.layout.follows_loaded_files
+                && schema.iter().any(|(name, _)| self.search(name).is_ok()));
         self.missing = if absent { Missing::Ignore } else { Missing::Raise };
         let columns = schema.iter().map(|(name, target)| {
             match (self.search(name), target) {

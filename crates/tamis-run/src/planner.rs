@@ -187,7 +187,9 @@ impl Planner {
 
     fn layout(&self, knowledge: &Knowledge) -> Result<Layout> {
         let rejects_show_columns = self.run.is_rejecting() && !self.reader.has_record_text();
-        Ok(Layout { rejects_show_columns, ..self.reader.layout(knowledge)? })
+        let follows_loaded_files =
+            self.run.has_loaded_before() && Arc::ptr_eq(&self.reader, &self.origin);
+        Ok(Layout { rejects_show_columns, follows_loaded_files, ..self.reader.layout(knowledge)? })
     }
 
     /// A decimal's scale or a time's zone can change what later stages mean, so binding repeats

@@ -87,6 +87,8 @@ pub(crate) struct Setting {
     /// For each input slot, the columns from the record down to it.
     pub paths: Vec<Vec<ColumnSpec>>,
     pub typed_paths: Vec<TypedPath>,
+    /// See [`crate::TextFormat::makes_fragments`].
+    pub makes_fragments: bool,
 }
 
 pub(crate) struct Assembler<'a, 'b> {

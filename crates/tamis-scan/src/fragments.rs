@@ -9,6 +9,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, ListBuilder, StringBuilder};
 use tamis_run::tables::OPEN_PATH;
 
+use crate::shape::Facts;
 use crate::{Block, ColumnSpec, Entry, Kind, NodeId, Parsed, Pick, Reading, Repeats, Spans};
 
 impl Spans {
@@ -36,6 +37,14 @@ impl Spans {
         for &(node, kind) in open {
             self.add(node, Entry { owner: 0, start: 0, len: 0, kind });
         }
+    }
+
+    /// Adds `flags` to the facts of one of the [earlier lists](Self::earlier_lists).
+    pub fn flag_earlier(&mut self, node: NodeId, flags: Kind) {
+        let seen = &mut self.nodes[node.index()].seen;
+        let known = seen.unwrap_or_else(Facts::unseen);
+        let flagged = Facts { kinds: known.kinds | flags, ..known };
+        self.has_news |= seen.replace(flagged) != Some(flagged);
     }
 
     /// Removes the nulls with which a parser stood in for occurrences in earlier fragments, from a

@@ -31,6 +31,8 @@ impl Kind {
     /// in an earlier one.
     pub const OPEN: Kind = Kind(1 << 21);
     pub const CONTINUED: Kind = Kind(1 << 22);
+    /// It is not written, but [filled in](crate::Spans::fill), as a default is.
+    pub(crate) const IMPLIED: Kind = Kind(1 << 23);
     /// These two are on no occurrence, but say how a column's text is read: pandas' words for
     /// null are null in it; except for `NA`.
     pub(crate) const NULL_WORDS: Kind = Kind(1 << 30);
@@ -62,7 +64,8 @@ impl Kind {
     }
 
     pub(crate) fn without_encoding(self) -> Kind {
-        self.without(Self::ESCAPED | Self::SIDE | Self::ENCODINGS | Self::OPEN | Self::CONTINUED)
+        let places = Self::SIDE | Self::IMPLIED | Self::OPEN | Self::CONTINUED;
+        self.without(Self::ESCAPED | Self::ENCODINGS | places)
     }
 }
 

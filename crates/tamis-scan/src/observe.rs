@@ -10,7 +10,7 @@ use crate::{Content, Entry, Kind, MAX_COLUMNS, NodeId, Repeats, Spans};
 /// Adds a block's facts to the morsel's, and returns whether any is news. With `infer`, they include
 /// the types that text may have.
 pub(crate) fn observe(assembler: &mut Assembler, infer: Option<&CastOptions>) -> bool {
-    let mut has_news = false;
+    let mut has_news = std::mem::take(&mut assembler.block.spans.has_news);
     for index in 0..assembler.block.spans.nodes.len() {
         has_news |= observe_path(assembler, NodeId(index as u32), infer);
     }
@@ -98,9 +98,22 @@ fn start_in_block(spans: &Spans, node: NodeId, entry: &Entry) -> u32 {
         Some(owner) if owner.kind.has(Kind::SIDE) && (is_side || entry.kind == Kind::NULL) => {
             start_in_block(spans, parent, owner)
         }
+        // Its owner's end may be in a later fragment, and the cut must not move its column.
+        Some(owner) if entry.kind.has(Kind::IMPLIED) => {
+            end_of_written(spans, node, entry.owner as usize).max(owner.start)
+        }
         Some(owner) if is_side => owner.start + owner.len,
         _ => entry.start,
     }
+}
+
+/// Just past the last value that `owner` has in the style of `node`, such as its last attribute.
+fn end_of_written(spans: &Spans, node: NodeId, owner: usize) -> u32 {
+    let siblings = spans.children(spans.parent(node)).iter().copied();
+    let alike = siblings.filter(|sibling| spans.style(*sibling) == spans.style(node));
+    let owned = alike.flat_map(|sibling| &spans.entries(sibling)[spans.owned_by(sibling, owner)]);
+    let written = owned.filter(|entry| !entry.kind.has(Kind::SIDE));
+    written.map(|entry| entry.start + entry.len + 1).max().unwrap_or(0)
 }
 
 /// What one pass over a path's occurrences finds.

@@ -229,6 +229,7 @@ impl Reader for TextReader {
         Ok(Layout {
             nulls: traits.nulls,
             rejects_show_columns: false,
+            follows_loaded_files: false,
             values_are_json: self.files.format.values_are_json(),
             records_are_json: traits.records_are_json,
             outer_columns: self.files.format.outer_columns(),

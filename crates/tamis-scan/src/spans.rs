@@ -114,6 +114,11 @@ pub struct Spans {
     pub bad_values: Vec<BadValue>,
     /// Where rows without values were passed over, in order.
     pub skipped: Vec<u32>,
+    /// The lists that the [reopened](Self::reopen) values have had in earlier fragments. Unlike
+    /// other paths they get no null to stand for that, since it would be an item.
+    pub earlier_lists: Vec<NodeId>,
+    /// [`Self::flag_earlier`] has changed some facts since they were last gathered.
+    pub(crate) has_news: bool,
     /// The format's [`crate::Traits::many_columns_hint`].
     pub(crate) many_columns_hint: Option<fn() -> Phrase>,
     /// The paths that options say are maps.
@@ -140,6 +145,8 @@ impl Default for Spans {
             bad: Vec::new(),
             bad_values: Vec::new(),
             skipped: Vec::new(),
+            earlier_lists: Vec::new(),
+            has_news: false,
             many_columns_hint: None,
             maps: Arc::default(),
             asked: Asked::All,
@@ -437,8 +444,9 @@ impl Spans {
         let lacks =
             |owner: &usize| self.owned_by(node, *owner).is_empty() && needs(&owners[*owner]);
         let lacking = (0..owners.len()).filter(lacks);
+        let kind = filler.kind | Kind::IMPLIED;
         let lacking: Vec<_> =
-            lacking.map(|owner| Entry { owner: owner as u32, ..filler }).collect();
+            lacking.map(|owner| Entry { owner: owner as u32, kind, ..filler }).collect();
         if let Some(entries) = self.entries.get_mut(node.index()) {
             entries.extend(lacking);
             entries.sort_by_key(|entry| entry.owner);
@@ -558,5 +566,6 @@ impl Spans {
         self.bad.clear();
         self.bad_values.clear();
         self.skipped.clear();
+        self.earlier_lists.clear();
     }
 }

@@ -181,9 +181,12 @@ impl Worker {
             .flatten()
             .any(|column| matches!(column.reading, Reading::FileName | Reading::Partition(..)));
         let (null_values, null_words) = (job.null_values.clone(), job.namer.typing.null_words);
+        let makes_fragments = job.namer.format.makes_fragments();
+        let setting =
+            Setting { dialect, null_values, null_words, paths, typed_paths, makes_fragments };
         let mut worker = Self {
             reader,
-            setting: Setting { dialect, null_values, null_words, paths, typed_paths },
+            setting,
             scratch: Scratch::default(),
             gathered: Gathered::default(),
             constant_bytes: job.rows.as_ref().map(|rows| constant_bytes(&rows.scan.program)),

@@ -118,7 +118,10 @@ impl Namesakes {
     pub(super) fn flag(&self, spans: &mut Spans) -> Asked<()> {
         for ((owner, plain), nodes) in &self.0 {
             let nodes = nodes.iter().copied().chain(spans.find(*owner, plain));
-            let nodes: Vec<_> = nodes.filter(|node| !spans.entries(*node).is_empty()).collect();
+            let occurs = |node: &NodeId| {
+                !spans.entries(*node).is_empty() || spans.earlier_lists.contains(node)
+            };
+            let nodes: Vec<_> = nodes.filter(occurs).collect();
             if nodes.len() > 1 {
                 flag_among(&nodes, spans)?;
             }
@@ -128,11 +131,14 @@ impl Namesakes {
 }
 
 fn flag_among(nodes: &[NodeId], spans: &mut Spans) -> Asked<()> {
-    // The first occurrence of each path in each owner.
+    // The first occurrence of each path in each owner. One in an earlier fragment has no index.
     let mut firsts = Vec::new();
     for &node in nodes {
+        if spans.earlier_lists.contains(&node) {
+            firsts.push((0, node, None));
+        }
         let entries = spans.entries(node).iter().enumerate();
-        firsts.extend(entries.map(|(index, entry)| (entry.owner, node, index)));
+        firsts.extend(entries.map(|(index, entry)| (entry.owner, node, Some(index))));
     }
     firsts.dedup_by_key(|(owner, node, _)| (*owner, *node));
     firsts.sort_by_key(|(owner, ..)| *owner);
@@ -143,6 +149,10 @@ fn flag_among(nodes: &[NodeId], spans: &mut Spans) -> Asked<()> {
                 let is_beside = name.is_beside(&Name::of(spans.key(*other)));
                 flags |= if is_beside { IS_RESPELT } else { HAS_NAMESAKE };
             }
+            let Some(index) = index else {
+                spans.flag_earlier(node, flags);
+                continue;
+            };
             if flags.has(IS_RESPELT) && spans.style(node) == naming::ATTRIBUTE {
                 let name = &name.written[1..];
                 let message = format!("the attribute {name} is repeated, under another prefix");

@@ -1,6 +1,7 @@
 //! Finds the value that a name stands for: a column, or what the name is the path of.
 
 use arrow::datatypes::{DataType, FieldRef};
+use tamis_error::{Phrase, Remedy, phrase};
 use tamis_expr::{Function, Literal, OWN_TEXT, Op, PlanError, Reach, Scope, Typed};
 
 use super::{Binder, Result};
@@ -145,6 +146,11 @@ impl Binder<'_> {
         self.is_json_text(&value) || self.holds_json_text(&value)
     }
 
+    /// A `schema=` has said which columns there are, whatever the files have.
+    fn may_be_in_loaded_files(&self) -> bool {
+        self.layout.follows_loaded_files && !self.has_schema
+    }
+
     fn column_at(&self, position: usize) -> Place {
         let (name, slot) = &self.plan.outputs[position];
         Place::at(self.value_of(*slot), vec![position], vec![name.clone()])
@@ -196,6 +202,9 @@ impl Binder<'_> {
         let place = match found {
             Ok(place) => place,
             Err(end) if self.missing == Missing::Ignore && end.is_absent() => return Ok(None),
+            Err(end) if end.is_absent() && self.may_be_in_loaded_files() => {
+                return Err(with_hint_for_later_load(end.error(owner)));
+            }
             Err(end) => return Err(end.error(owner)),
         };
         let path_to = |end: usize| {
@@ -232,6 +241,17 @@ impl Binder<'_> {
         }
         Ok(Some(place))
     }
+}
+
+fn with_hint_for_later_load(error: PlanError) -> PlanError {
+    let own = error.hint.clone().map(|own| phrase!["; if it is misspelt, ", own]);
+    error.hint(phrase![
+        Remedy::setting("skip_loaded", true),
+        " reads only the new files. If they may lack it, list the source's columns in ",
+        Remedy::option("schema"),
+        " to read it as null",
+        own.unwrap_or_else(|| Phrase::from(""))
+    ])
 }
 
 /// One list of the items of any lists within a list.

@@ -1,4 +1,7 @@
 //! Builds the array of a map's path. An Arrow map may have each key only once.
+//!
+//! Fragments are the exception. A key's first value may have gone out with an earlier one, so they
+//! keep every pair, wherever the cuts fall. No user sees their maps, but only a row for each pair.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -31,7 +34,8 @@ impl Assembler<'_, '_> {
         let nulls = self.validity(node, rows, Kind::OBJECT | Kind::ARRAY);
         let (offsets, chosen) = self.owned(node, rows, key_node);
         let keys = self.keys_of(key_node, chosen.as_deref());
-        let firsts = first_places(&keys, &offsets);
+        let keeps_every_pair = self.setting.makes_fragments && repeats != Pick::All;
+        let firsts = if keeps_every_pair { Vec::new() } else { first_places(&keys, &offsets) };
         if repeats != Pick::All && firsts.iter().enumerate().all(|(at, first)| at == *first) {
             let values = self.values(values, value_node, chosen.as_deref());
             return Arc::new(new_map(offsets, Arc::new(keys), values, nulls));
