@@ -270,6 +270,14 @@ def test_no_process_reads_all_of_the_input(suffix, files, rejects, pool, write, 
     assert by_part < files * len(text) / 2
 
 
+@pytest.mark.skipif(not os.path.exists("/proc/self/io"), reason="it counts Linux's reads")
+def test_the_driver_does_not_read_a_document_to_cut_one_of_its_tables(pool, write):
+    path = write("in.xml", LARGE["xml"](48_000))
+    before = bytes_read()
+    assert len(XMLSource(path).tables()["all_row"].split(4, map=pool.map)) > 2
+    assert bytes_read() - before < path.stat().st_size / 2
+
+
 def test_a_manager_has_its_workers_survey_a_large_input(write, tmp_path, monkeypatch):
     def note(entries):
         with open(tmp_path / "seen", "a") as seen:

@@ -35,6 +35,10 @@ impl Tables {
         detached(py, || self.0.layout(&run.0)).map(|tables| layout_to_python(&tables))
     }
 
+    fn names_at_start(&self, py: Python, run: &Run) -> PyResult<Vec<String>> {
+        detached(py, || self.0.names_at_start(&run.0))
+    }
+
     fn explain(&self, py: Python, run: &Run) -> PyResult<Explanation> {
         detached(py, || self.0.explanation(&run.0)).map(Explanation)
     }

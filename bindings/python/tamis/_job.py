@@ -140,11 +140,12 @@ class Job:
             raise self._cancellation()
 
     @contextmanager
-    def running(self, options: RunOptions, is_shard: bool = False) -> Iterator[_native.Run]:
+    def running(
+        self, options: RunOptions, is_shard: bool = False, is_part: bool = False
+    ) -> Iterator[_native.Run]:
         """A native run that shows no progress, and is cancelled with this job."""
-        with running(
-            {**options, "progress": lambda *_: self.raise_if_cancelled()}, is_shard
-        ) as run:
+        options = {**options, "progress": lambda *_: self.raise_if_cancelled()}
+        with running(options, is_shard, is_part) as run:
             self.on_cancel(run.cancel)
             yield run
             self._counts = run.counts()

@@ -106,7 +106,9 @@ def times_as_dict(times: tuple[float, float] | None) -> dict[str, Any]:
 
 
 @contextmanager
-def running(options: RunOptions, is_shard: bool = False) -> Iterator[_native.Run]:
+def running(
+    options: RunOptions, is_shard: bool = False, is_part: bool = False
+) -> Iterator[_native.Run]:
     """One native run, with its progress bar."""
     check_keywords("the call", options, RunOptions.__annotations__)
     threads = options.get("threads")
@@ -127,9 +129,8 @@ def running(options: RunOptions, is_shard: bool = False) -> Iterator[_native.Run
         watcher = None if progress is False else bar.update
     native_rejects = None if rejects is None else rejects._to_native()
     try:
-        yield _native.Run(
-            threads, options.get("optimize", True), native_rejects, max_errors, watcher, is_shard
-        )
+        optimize = options.get("optimize", True)
+        yield _native.Run(threads, optimize, native_rejects, max_errors, watcher, is_shard, is_part)
     finally:
         bar.close()
 
@@ -160,7 +161,7 @@ class Pipeline:
     def _running(
         self, options: RunOptions, is_shard: bool = False
     ) -> AbstractContextManager[_native.Run]:
-        return running(options, is_shard)
+        return running(options, is_shard, self._source._is_part)
 
     @contextmanager
     def _giving_rows(self, options: RunOptions) -> Iterator[_native.Run]:

@@ -67,10 +67,16 @@ class Tables(Mapping[str, Pipeline]):
         if not self._pipeline._stages._specs:
             # A bad record may yet be set aside by the run.
             with suppress(TamisError):
-                names = list(self)
+                names = [name] if self._is_at_start(name) else list(self)
         if name not in names:
             raise KeyError(f"there is no table named {name!r}; the tables are {', '.join(names)}")
         return OneTable(self, name)
+
+    def _is_at_start(self, name: str) -> bool:
+        """Whether the start of the input has the table, so that no pass is needed to know of it."""
+        with suppress(TamisError), self._pipeline._running({}) as run:
+            return name in self._to_native().names_at_start(run)
+        return False
 
     def get(self, name: str, default: Any = None) -> Any:
         return OneTable(self, name) if name in self else default

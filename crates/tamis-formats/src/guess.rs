@@ -59,7 +59,8 @@ impl<T> Guess<T> {
     pub(crate) fn watch(&self, block: &Block, spans: &Spans) {
         for mark in spans.marks().filter(|mark| mark.number == WATCHED) {
             let offset = block.offset + u64::from(mark.at);
-            if offset >= self.watched_from {
+            // An end is marked after its tag, so one at that very offset lies before it.
+            if offset >= self.watched_from.saturating_add(u64::from(mark.is_end)) {
                 let first = if mark.is_end { &self.first_end } else { &self.first_start };
                 first.fetch_min(offset, Relaxed);
             }

@@ -131,7 +131,7 @@ class Pipe(BackgroundRun):
         processor = self._processor(journal)
         pipeline = self._pipeline(source, processor)
         options = self._options(rejects, None if rejects is None else self.max_errors)
-        with job.running(options, is_shard) as run, processor:
+        with job.running(options, is_shard, pipeline._source._is_part) as run, processor:
             report._follow(lambda: processor.live(run.counts()))
             try:
                 pipeline._to_native().write(output._to_native(), run)

@@ -123,6 +123,15 @@ impl Tables {
         Ok(self.splitter(&execution).tables().to_vec())
     }
 
+    /// The names of the tables, as far as the start of the input tells.
+    pub fn names_at_start(&self, run: &Run) -> Result<Vec<String>> {
+        let planner = Planner::open(&self.rows(run), run)?;
+        let sample = planner.learn(&Knowledge::default(), Extent::Sample)?;
+        let bound = planner.bind(&planner.stages, sample, None)?;
+        let layout = self.layout_of(&planner, &bound, &HashSet::default());
+        Ok(layout.tables.iter().map(|table| table.name.clone()).collect())
+    }
+
     /// The plan of the one pass that makes them all.
     pub fn explanation(&self, run: &Run) -> Result<Explanation> {
         let mut explanation = self.rows(run).explanation(false, run)?;
