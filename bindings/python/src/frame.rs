@@ -179,6 +179,7 @@ fn settings(given: Bound<PyDict>) -> PyResult<Settings> {
         temp_directory: given.get("temp_directory")?,
         max_temp_directory_size: given.get("max_temp_directory_size")?,
         keeps_nothing: given.get("cache")? == Some(false),
+        thrift: Some(crate::memory::thrift),
     })
 }
 

@@ -19,7 +19,7 @@ use datafusion::physical_plan::execute_stream;
 use datafusion::physical_plan::execution_plan::reset_plan_states;
 use futures::StreamExt;
 use tamis_expr::with_stack;
-use tamis_run::{Error, Result, Run, lock};
+use tamis_run::{Error, ErrorKind, Result, Run, lock};
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 
@@ -41,10 +41,13 @@ pub(crate) struct Executor {
     is_small: AtomicBool,
     pool: Arc<dyn MemoryPool>,
     waiting_rows: OnceLock<MemoryReservation>,
+    /// What windows hold that cannot go to disk.
+    window_rows: OnceLock<MemoryReservation>,
     /// A plan of Tamis's own nodes needs none.
     engine: OnceLock<Result<Engine>>,
     spill_folder: Mutex<Option<SpillFolder>>,
     disk_room: Arc<DiskRoom>,
+    _thrift: Option<Box<dyn Send + Sync>>,
 }
 
 struct Engine {
@@ -82,15 +85,36 @@ impl Owner {
             is_small: AtomicBool::new(false),
             pool,
             waiting_rows: OnceLock::new(),
+            window_rows: OnceLock::new(),
             engine: OnceLock::new(),
             spill_folder: Mutex::default(),
             disk_room: DiskRoom::new(settings.max_temp_directory_size),
+            _thrift: settings.memory_limit.and(settings.thrift).map(|start| start()),
         }))
     }
 
     /// The query ends with these rows.
     pub(crate) fn until_end_of(self, rows: Stream) -> Stream {
         Box::new(rows.inspect(move |_| _ = &self))
+    }
+}
+
+/// Memory for what a window cannot put on disk. Sorts and groupbys make way for it.
+pub(crate) struct WindowRoom {
+    among_windows: MemoryReservation,
+    among_nodes: MemoryReservation,
+}
+
+impl WindowRoom {
+    pub(crate) fn resize(&self, bytes: usize) -> Result<()> {
+        if self.among_windows.try_resize(bytes).is_err() {
+            let message = "the query needs more memory than memory_limit allows: \
+                           a window has to hold too many rows at once";
+            let hint = "raise memory_limit, or use a shorter window or smaller groups";
+            return Err(Error::new(ErrorKind::Internal, message).hint(hint));
+        }
+        self.among_nodes.resize(bytes);
+        Ok(())
     }
 }
 
@@ -138,6 +162,16 @@ impl Executor {
             MemoryConsumer::new("shared rows").register(&pool)
         });
         Some(all.new_empty()).filter(|room| room.try_grow(bytes).is_ok())
+    }
+
+    pub(crate) fn room_for_window(&self) -> WindowRoom {
+        let all = self.window_rows.get_or_init(|| {
+            let most = self.limit().unwrap_or(usize::MAX) / 2;
+            let pool: Arc<dyn MemoryPool> = Arc::new(GreedyMemoryPool::new(most));
+            MemoryConsumer::new("windows").register(&pool)
+        });
+        let among_nodes = MemoryConsumer::new("window").register(&self.pool);
+        WindowRoom { among_windows: all.new_empty(), among_nodes }
     }
 
     pub(crate) fn spill(&self) -> Spill {

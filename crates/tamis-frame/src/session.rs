@@ -21,6 +21,9 @@ pub struct Settings {
     pub max_temp_directory_size: Option<u64>,
     /// Columns that a frame parses twice are not kept with it.
     pub keeps_nothing: bool,
+    /// Has the allocator give freed memory back at once, until its result is dropped. A query under
+    /// a limit calls it.
+    pub thrift: Option<fn() -> Box<dyn Send + Sync>>,
 }
 
 impl Settings {

@@ -120,6 +120,9 @@ trait Contents: Clone + Send + 'static {
 
     /// NaN for null.
     fn result(&self) -> f64;
+
+    /// The memory that it holds.
+    fn bytes(&self) -> usize;
 }
 
 /// Gives each row a place that never goes down.
@@ -160,6 +163,8 @@ struct Slider<C> {
     points: Vec<Point>,
     start: usize,
     end: usize,
+    /// The points before this one have their results.
+    answered: usize,
     /// How many rows of the window count towards `min_periods`.
     periods: usize,
 }
@@ -167,42 +172,26 @@ struct Slider<C> {
 impl<C: Contents> Slider<C> {
     fn new(shape: Rolling, empty: C) -> Self {
         let (contents, clock, points) = (empty.clone(), Clock::default(), Vec::new());
-        Self { shape, empty, contents, clock, points, start: 0, end: 0, periods: 0 }
+        Self { shape, empty, contents, clock, points, start: 0, end: 0, answered: 0, periods: 0 }
     }
 
     fn drop_needless_points(&mut self) {
         let needless = if self.shape.span.before.is_some() { self.start } else { self.end };
+        let needless = needless.min(self.answered);
         // Only once they are most, or a long window would be moved for every piece.
         if needless * 2 > self.points.len() {
             self.points.drain(..needless);
-            (self.start, self.end) = (0, self.end - needless);
+            self.start = self.start.saturating_sub(needless);
+            (self.end, self.answered) = (self.end - needless, self.answered - needless);
         }
     }
-}
 
-impl<C: Contents> Scan for Slider<C> {
-    fn restart(&mut self) {
-        (self.contents, self.clock) = (self.empty.clone(), Clock::default());
-        (self.start, self.end, self.periods) = (0, 0, 0);
-        self.points.clear();
-    }
-
-    fn extend(&mut self, points: &[Point], results: &mut Vec<f64>) -> Result<()> {
+    fn answer_up_to(&mut self, rows: usize, results: &mut Vec<f64>) {
         let Rolling { measure, span, min_periods } = self.shape;
-        self.drop_needless_points();
-        let first = self.points.len();
-        self.points.extend_from_slice(points);
-        for point in &mut self.points[first..] {
-            point.place = if span.by_time {
-                self.clock.next_time(point.place)?
-            } else {
-                self.clock.next_row()
-            };
-        }
         let counts_nulls = measure == Measure::Count;
         let period = |point: Point| usize::from(counts_nulls || !point.is_null());
         let points = self.points.as_slice();
-        for row in first..points.len() {
+        for row in self.answered..rows {
             let (here, seen) =
                 (points[row].place, if span.after > 0 { points.len() } else { row + 1 });
             let lowest = span.before.map_or(i64::MIN, |before| here.saturating_sub(before));
@@ -222,10 +211,42 @@ impl<C: Contents> Scan for Slider<C> {
                 self.contents.result()
             });
         }
+        self.answered = rows;
+    }
+}
+
+impl<C: Contents> Scan for Slider<C> {
+    fn restart(&mut self) {
+        (self.contents, self.clock) = (self.empty.clone(), Clock::default());
+        (self.start, self.end, self.answered, self.periods) = (0, 0, 0, 0);
+        self.points.clear();
+    }
+
+    fn extend(&mut self, points: &[Point], results: &mut Vec<f64>) -> Result<()> {
+        let span = self.shape.span;
+        self.drop_needless_points();
+        let first = self.points.len();
+        self.points.extend_from_slice(points);
+        for point in &mut self.points[first..] {
+            point.place = if span.by_time {
+                self.clock.next_time(point.place)?
+            } else {
+                self.clock.next_row()
+            };
+        }
+        let last = self.points.last().map_or(0, |point| point.place);
+        // A window is complete once a row beyond it has come.
+        let is_complete =
+            |point: &Point| span.after <= 0 || point.place.saturating_add(span.after) < last;
+        self.answer_up_to(self.points.partition_point(is_complete), results);
         Ok(())
     }
 
-    fn looks_ahead(&self) -> bool {
-        self.shape.span.after > 0
+    fn finish(&mut self, results: &mut Vec<f64>) {
+        self.answer_up_to(self.points.len(), results);
+    }
+
+    fn bytes(&self) -> usize {
+        self.points.capacity() * size_of::<Point>() + self.contents.bytes()
     }
 }

@@ -33,12 +33,15 @@ pub(super) trait Scan: Send {
     /// Forgets the rows so far, since another group starts.
     fn restart(&mut self);
 
-    /// Adds a result for each point, with NaN for null.
+    /// Adds a result for each point in turn, with NaN for null. One that needs later rows waits.
     fn extend(&mut self, points: &[Point], results: &mut Vec<f64>) -> Result<()>;
 
-    /// Whether a result needs later rows. A group then has to come in one piece.
-    fn looks_ahead(&self) -> bool {
-        false
+    /// Adds the results that still wait, since the group has ended.
+    fn finish(&mut self, _results: &mut Vec<f64>) {}
+
+    /// The memory that it holds.
+    fn bytes(&self) -> usize {
+        0
     }
 }
 
@@ -90,30 +93,37 @@ pub(super) fn is_tuple(data_type: &DataType) -> bool {
 }
 
 /// `input` holds one group after another, within `bounds`. The first goes on from the rows that
-/// `scan` has seen.
+/// `scan` has seen, and the last goes on later unless `ends_here`.
 pub(super) fn over_groups(
     scan: &mut dyn Scan,
     input: &ArrayRef,
     only_counts: bool,
-    bounds: &[usize],
+    (bounds, ends_here): (&[usize], bool),
     run: &Run,
 ) -> Result<ArrayRef> {
     let numbers = Numbers::of(input, only_counts)?;
     let (mut points, mut results) = (Vec::new(), Vec::with_capacity(input.len()));
-    let piece = if scan.looks_ahead() { input.len().max(1) } else { PIECE };
     for (number, ends) in bounds.windows(2).enumerate() {
         if number > 0 {
+            scan.finish(&mut results);
             scan.restart();
         }
-        for start in (ends[0]..ends[1]).step_by(piece) {
+        for start in (ends[0]..ends[1]).step_by(PIECE) {
             points.clear();
-            points.extend((start..ends[1].min(start + piece)).map(|row| numbers.point(row)));
+            points.extend((start..ends[1].min(start + PIECE)).map(|row| numbers.point(row)));
             if number % 1024 == 0 || points.len() > 1024 {
                 run.check()?;
             }
             scan.extend(&points, &mut results)?;
         }
     }
+    if ends_here {
+        scan.finish(&mut results);
+    }
+    Ok(with_nulls(results))
+}
+
+pub(super) fn with_nulls(results: Vec<f64>) -> ArrayRef {
     let valid = BooleanBuffer::collect_bool(results.len(), |row| !results[row].is_nan());
-    Ok(Arc::new(Float64Array::new(results.into(), Some(NullBuffer::new(valid)))))
+    Arc::new(Float64Array::new(results.into(), Some(NullBuffer::new(valid))))
 }

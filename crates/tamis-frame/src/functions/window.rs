@@ -10,11 +10,12 @@ use arrow::compute::{SortOptions, cast, concat, take};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Float64Type, Int64Type};
 use tamis_expr::convert::conform;
 use tamis_expr::type_name;
+use tamis_run::sizes::bytes_of;
 use tamis_run::{Error, ErrorKind, Result, Run};
 
 use super::exponential::Exponential;
 use super::order::{KeyedRow, Order};
-use super::rolling::{Measure, Rolling, Span};
+use super::rolling::{Measure, Rolling};
 use super::scan::{self, Scan};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, strum::EnumString)]
@@ -85,9 +86,6 @@ impl Window {
             Window::Shift(periods) => {
                 (periods.max(0) as usize, periods.min(0).unsigned_abs() as usize)
             }
-            Window::Rolling(Rolling {
-                span: Span { before, after: after @ 1.., by_time }, ..
-            }) => (before.filter(|_| !by_time)?.max(0) as usize, after as usize),
             Window::Fill { forward: true }
             | Window::Cumulative { .. }
             | Window::Rolling(_)
@@ -117,6 +115,22 @@ pub(crate) struct Carry {
     pub values: ArrayRef,
     /// If there is one, it knows those rows, and `values` only stands for the last of them.
     scan: Option<Box<dyn Scan>>,
+}
+
+impl Carry {
+    pub(crate) fn bytes(&self) -> usize {
+        let of_values = || bytes_of(&self.values, 0..self.values.len());
+        self.scan.as_ref().map_or_else(of_values, |scan| scan.bytes())
+    }
+
+    /// The results that were waiting for later rows, of which there are none.
+    pub(crate) fn finish(&mut self) -> ArrayRef {
+        let mut results = Vec::new();
+        if let Some(scan) = &mut self.scan {
+            scan.finish(&mut results);
+        }
+        scan::with_nulls(results)
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -161,12 +175,12 @@ impl WindowFunction {
     }
 
     pub(crate) fn no_carry(&self) -> Carry {
-        let scan = self.window.scan().filter(|scan| !scan.looks_ahead());
-        Carry { values: new_empty_array(&self.working_type), scan }
+        Carry { values: new_empty_array(&self.working_type), scan: self.window.scan() }
     }
 
     /// The results for the first `rows` of `values`, which come after those of `carry`. That is then
-    /// brought up to date. `bounds` are those of the groups among the values of both.
+    /// brought up to date. `bounds` are those of the groups among the values of both. A centred
+    /// window gives its results late, as the rows after them come.
     pub(crate) fn resume(
         &self,
         carry: &mut Carry,
@@ -184,7 +198,7 @@ impl WindowFunction {
                 &mut **scan,
                 &values,
                 self.window.only_counts(),
-                &bounds,
+                (bounds.as_slice(), false),
                 run,
             );
         }
@@ -210,7 +224,8 @@ impl WindowFunction {
     /// `values` holds one group after another, and `bounds` says where each starts and ends.
     pub(crate) fn apply(&self, values: &ArrayRef, bounds: &[usize], run: &Run) -> Result<ArrayRef> {
         if let Some(mut scan) = self.window.scan() {
-            return scan::over_groups(&mut *scan, values, self.window.only_counts(), bounds, run);
+            let only_counts = self.window.only_counts();
+            return scan::over_groups(&mut *scan, values, only_counts, (bounds, true), run);
         }
         let groups = bounds.windows(2).map(|ends| ends[0]..ends[1]);
         if let Window::Shift(periods) = self.window {

@@ -25,6 +25,11 @@ impl Concatenated {
         Self { places, schema: schema_of(columns) }
     }
 
+    /// Of inputs that all have these columns.
+    pub(crate) fn of_alike(inputs: usize, schema: SchemaRef) -> Self {
+        Self { places: vec![(0..schema.fields().len()).map(Some).collect(); inputs], schema }
+    }
+
     fn lined_up(&self, part: usize, batch: &RecordBatch) -> Result<RecordBatch> {
         let exactly = CastOptions { safe: false, ..CastOptions::default() };
         let columns =

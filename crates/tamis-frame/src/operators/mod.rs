@@ -14,6 +14,7 @@ mod program;
 mod scan;
 mod shared;
 mod sort;
+mod tally;
 mod window;
 
 use std::any::Any;
@@ -52,6 +53,7 @@ pub(crate) use program::Computed;
 pub(crate) use scan::{FusedScan, USUAL_ROW_BYTES};
 pub(crate) use shared::SharedInput;
 pub(crate) use sort::{Key, Sorted};
+pub(crate) use tally::{Entering, Leaving};
 pub(crate) use window::Windowed;
 
 pub(crate) type Plan = Arc<dyn ExecutionPlan>;

@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch, UInt64Array};
-use arrow::compute::{BatchCoalescer, take};
+use arrow::array::{Array, ArrayRef, RecordBatch, UInt64Array, new_empty_array};
+use arrow::compute::{BatchCoalescer, concat, take};
 use arrow::datatypes::{Schema, SchemaRef};
+use tamis_run::sizes::bytes_in;
 use tamis_run::steps::batch_of;
 use tamis_run::{Result, Run};
 
@@ -13,7 +14,7 @@ use super::groups::{Groups, joined, runs_of};
 use super::{Operator, Stream, extended};
 use crate::Window;
 use crate::by_group::ByGroup;
-use crate::executor::Executor;
+use crate::executor::{Executor, WindowRoom};
 use crate::functions::window::{Carry, Reach, WindowFunction};
 use crate::long_text::long_type;
 
@@ -116,19 +117,22 @@ impl Operator for Windowed {
         let Some(reach) = self.window.reach().filter(|reach| self.is_sorted && pays(reach)) else {
             return self.of_all_at_once(input, executor);
         };
-        // Where batches end must not depend on the threads, or a sum's last digit would.
-        let input =
-            match matches!(self.window, Window::Rolling { .. }) || reach.rows() > MOST_CARRIED {
-                true => in_batches_of(reach.rows().max(MOST_CARRIED), input, &self.input),
-                false => input,
-            };
+        // The rows that are carried are copied for each batch.
+        let input = match reach.rows() > MOST_CARRIED {
+            true => in_batches_of(reach.rows(), input, &self.input),
+            false => input,
+        };
+        let no_results = |(own, _): &(WindowFunction, usize)| new_empty_array(own.result_type());
         let mut slide = Slide {
             keys: Vec::new(),
             carries: self.functions.iter().map(|(own, _)| own.no_carry()).collect(),
+            results: self.functions.iter().map(no_results).collect(),
             windowed: self,
             reach,
             input,
             waiting: VecDeque::new(),
+            unanswered: VecDeque::new(),
+            room: executor.limit().map(|_| executor.room_for_window()),
             run: executor.run.clone(),
         };
         Ok(Box::new(std::iter::from_fn(move || slide.next().transpose())))
@@ -156,6 +160,10 @@ struct Slide {
     reach: Reach,
     input: Stream,
     waiting: VecDeque<RecordBatch>,
+    /// The batches that the functions have seen, and the results that they have given for them.
+    unanswered: VecDeque<RecordBatch>,
+    results: Vec<ArrayRef>,
+    room: Option<WindowRoom>,
     /// The keys of the rows that are carried.
     keys: Vec<ArrayRef>,
     carries: Vec<Carry>,
@@ -164,6 +172,44 @@ struct Slide {
 
 impl Slide {
     fn next(&mut self) -> Result<Option<RecordBatch>> {
+        loop {
+            let rows = self.unanswered.front().map_or(usize::MAX, RecordBatch::num_rows);
+            if self.answered() >= rows
+                && let Some(batch) = self.unanswered.pop_front()
+            {
+                let added = self.results.iter().map(|own| own.slice(0, rows)).collect();
+                self.results.iter_mut().for_each(|own| *own = own.slice(rows, own.len() - rows));
+                return self.windowed.with(&batch, added).map(Some);
+            }
+            let more = match self.advance()? {
+                Some(more) => more,
+                None if self.unanswered.is_empty() => return Ok(None),
+                None => self.carries.iter_mut().map(Carry::finish).collect(),
+            };
+            for (own, more) in self.results.iter_mut().zip(more) {
+                *own = if own.is_empty() { more } else { concat(&[&**own, &*more])? };
+            }
+            self.reserve()?;
+        }
+    }
+
+    fn answered(&self) -> usize {
+        self.results.iter().map(|own| own.len()).min().unwrap_or(0)
+    }
+
+    /// Counts what is carried, and the rows that are held for the sake of others.
+    fn reserve(&self) -> Result<()> {
+        let (Some(room), Some(last)) = (&self.room, self.unanswered.back()) else { return Ok(()) };
+        let rows_in =
+            |all: &VecDeque<RecordBatch>| -> usize { all.iter().map(RecordBatch::num_rows).sum() };
+        let rows = rows_in(&self.unanswered) - self.answered()
+            + rows_in(&self.waiting).min(self.reach.after);
+        let carried: usize = self.carries.iter().map(Carry::bytes).sum();
+        room.resize(carried + rows * bytes_in(last).div_ceil(last.num_rows()))
+    }
+
+    /// Shows the functions one more batch, and returns the results that they then give.
+    fn advance(&mut self) -> Result<Option<Vec<ArrayRef>>> {
         let mut rows_after: usize = self.waiting.iter().skip(1).map(RecordBatch::num_rows).sum();
         while (self.waiting.is_empty() || rows_after < self.reach.after)
             && let Some(batch) = self.input.next().transpose()?
@@ -191,6 +237,7 @@ impl Slide {
         }
         let carried = self.carries[0].values.len();
         self.keys = keys.iter().map(|key| key.slice(before + own - carried, carried)).collect();
-        self.windowed.with(&batch, results).map(Some)
+        self.unanswered.push_back(batch);
+        Ok(Some(results))
     }
 }

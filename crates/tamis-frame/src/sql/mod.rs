@@ -76,7 +76,7 @@ fn planned(
     }
     check_days(&ordered::times_with_days(&plan, tables).map_err(failed)?, run)?;
     let plan = if settings.memory_limit.is_some() {
-        spilling::rewritten(plan).map_err(failed)?
+        spilling::rewritten(plan, &state).map_err(failed)?
     } else {
         plan
     };

@@ -10,6 +10,7 @@ use datafusion::logical_expr::{
 };
 use datafusion::physical_plan::ExecutionPlan;
 use tamis_expr::{Function, Literal};
+use tamis_plan::Stage;
 use tamis_run::{Pipeline, Policy, Result, Run};
 
 use crate::Frame;
@@ -84,7 +85,7 @@ impl TableProvider for Table {
         _: &dyn Session,
         projection: Option<&[usize]>,
         filters: &[Expr],
-        _: Option<usize>,
+        limit: Option<usize>,
     ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
         let frame = filters
             .iter()
@@ -92,7 +93,10 @@ impl TableProvider for Table {
             .try_fold(self.frame.clone(), Frame::filtered);
         let all = Vec::from_iter(0..self.schema.fields().len());
         let scan = || {
-            let pipeline = frame?.pipeline(projection.unwrap_or(&all), &self.run)?;
+            let mut pipeline = frame?.pipeline(projection.unwrap_or(&all), &self.run)?;
+            if let Some(rows) = limit.filter(|_| filters.is_empty()) {
+                pipeline = pipeline | Stage::Limit { rows: rows as u64, offset: 0 };
+            }
             let planned = pipeline.to_batches_with(Policy::SurveyWhole, &self.run.child())?;
             Ok(FusedScan::new(pipeline, Policy::SurveyWhole, planned).with_long_text())
         };

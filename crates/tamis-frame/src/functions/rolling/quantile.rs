@@ -86,6 +86,10 @@ impl Contents for RollingQuantile {
             Interpolation::Higher | Interpolation::Nearest => high,
         }
     }
+
+    fn bytes(&self) -> usize {
+        (self.lower.capacity() + self.upper.capacity()) * size_of::<Entry>()
+    }
 }
 
 impl RollingQuantile {

@@ -30,6 +30,10 @@ impl Contents for Distinct {
     fn result(&self) -> f64 {
         self.0.len() as f64
     }
+
+    fn bytes(&self) -> usize {
+        self.0.capacity() * size_of::<(u64, usize)>()
+    }
 }
 
 /// A longer block is cut in two, so that a new value moves few others.
@@ -113,5 +117,9 @@ impl Contents for RollingRank {
             _ => least.midpoint(most),
         };
         if self.percent { rank / self.count as f64 } else { rank }
+    }
+
+    fn bytes(&self) -> usize {
+        self.blocks.iter().map(Vec::capacity).sum::<usize>() * size_of::<f64>()
     }
 }

@@ -50,6 +50,10 @@ impl<S: Summary, F: Fn(S) -> f64 + Clone + Send + 'static> Contents for Queue<S,
     fn result(&self) -> f64 {
         (self.finish)(self.leaving.last().map_or(self.entered, |older| older.and(self.entered)))
     }
+
+    fn bytes(&self) -> usize {
+        self.leaving.capacity() * size_of::<S>()
+    }
 }
 
 #[derive(Clone, Copy)]
