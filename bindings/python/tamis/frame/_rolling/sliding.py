@@ -226,6 +226,19 @@ class Expanding(Sliding[R]):
             raise ValueError("min_periods must be >= 0")
         super().__init__(subject, {"min_periods": min_periods or 0})
 
+    def nunique(self, numeric_only: bool = False) -> R:
+        """The number of distinct values in each window."""
+        plan, keys = self._subject.plan, self._subject.keys
+
+        # A count of first occurrences can use the disk, and a set of the values cannot.
+        def measure(column: Column) -> Column:
+            numbers = plan.apply(finite, column)
+            earlier = plan.position([*keys, numbers])
+            marks = plan.apply(lambda x, n: when(x.is_not_null()).then(n == 0), numbers, earlier)
+            return self._measured("sum", marks)
+
+        return self._each(measure, numeric_only)
+
 
 class Rolling(Sliding[R]):
     """What `rolling` gives."""
