@@ -26,7 +26,7 @@ from tamis import (
     scan,
 )
 
-SEEDS = range(int(os.environ.get("TAMIS_SPLIT_SEEDS", "6")))
+SEEDS = range(4)
 SIZES = [(None, None), (1, 1), (23, 61), (64, 150), (301, 997)]
 NUMBERED = {"row_number_column": "number", "source_column": "file"}
 

@@ -55,7 +55,9 @@ def to_polars(pipeline: Pipeline, options: RunOptions) -> pl.LazyFrame:
     def read(
         columns: list[str] | None, predicate: pl.Expr | None, first: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
-        wanted = scans.schema.names if columns is None else columns
+        # In the schema's order, since the streaming engine of polars 1 takes them by position.
+        every = scans.schema.names
+        wanted = every if columns is None else sorted(columns, key=scans.schema.get_field_index)
         condition = None if predicate is None else _condition(predicate, 0)
         if first is None and scans.is_exact(condition):
             predicate = None
