@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import ANY
 
 import pytest
-from dataset_places import on_disk_only
+from dataset_places import InCloud, on_disk_only
 from pydantic import BaseModel
 from tamis import (
     CastError,
@@ -22,12 +22,15 @@ from tamis import (
     JSONSource,
     Limit,
     ParquetSink,
+    ParquetSource,
     ParseError,
     Pipe,
     PipeManager,
     PlanError,
     SinkError,
+    WithFields,
     XMLSource,
+    col,
     stream,
 )
 
@@ -72,6 +75,73 @@ def test_only_new_files_are_loaded_and_nothing_new_is_a_success(place, arrive):
     before = place.files()
     assert load(place) == (0, 3)
     assert (place.files(), ids(place)) == (before, [1, 2, 3, 4])
+
+
+@pytest.mark.parametrize("place", ["s3"], indirect=True)
+@pytest.mark.parametrize("pattern", ["", "*.csv"])
+def test_an_inbox_in_s3_that_has_been_emptied_is_a_night_without_rows(place, pattern, s3, tmp_path):
+    inbox = InCloud(tmp_path, s3)
+    # A store has no empty folders, so before the first load this is more likely a misspelling.
+    with pytest.raises(FileNotFoundError):
+        load(place, inbox.url + pattern)
+    inbox.put("a.csv", b"id\n1\n")
+    assert load(place, inbox.url + pattern) == (1, 0)
+    s3.client().delete_object(Bucket=s3.bucket, Key=f"{inbox.url}a.csv".split("/", 3)[3])
+    before = place.files()
+    assert load(place, inbox.url + pattern) == (0, 0)
+    assert place.files() == before
+    inbox.put("b.csv", b"id\n2\n")
+    assert load(place, inbox.url + pattern) == (1, 0)
+    assert ids(place) == [1, 2]
+
+
+@on_disk_only
+@pytest.mark.parametrize(
+    ("kind", "name", "first", "second"),
+    [
+        (CSVSource, "csv", "id,price\n1,5\n", "id\n2\n"),
+        (JSONSource, "jsonl", '{"id": 1, "price": 5}', '{"id": 2}'),
+    ],
+    ids=["csv", "json"],
+)
+def test_a_column_that_the_new_files_lack_is_null_once_it_is_declared(
+    place, write, kind, name, first, second
+):
+    doubled = WithFields(twice=col("price").cast(int) * 2)
+    declared = kind("inbox", schema={"id": int, "price": int}) | doubled
+    write(f"inbox/a.{name}", first)
+    declared.write(sink(place))
+    write(f"inbox/b.{name}", second)
+    with pytest.raises(PlanError, match=r'"price"\nhint: skip_loaded=True reads only .* schema='):
+        (kind("inbox") | doubled).write(sink(place))
+    declared.write(sink(place))
+    assert place.by_pyarrow().to_pylist() == [
+        {"id": 1, "price": 5, "twice": 10},
+        {"id": 2, "price": None, "twice": None},
+    ]
+
+
+@on_disk_only
+def test_a_stage_may_ignore_a_column_that_the_new_files_lack(place, write):
+    for name, text in [("a", "id,price\n1,5\n"), ("b", "id\n2\n")]:
+        write(f"inbox/{name}.csv", text)
+        (rows() | CastTypes({"price": int}, missing="ignore")).write(sink(place))
+    assert ParquetSource(place.url).collect() == [{"id": 1, "price": 5}, {"id": 2, "price": None}]
+
+
+@on_disk_only
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("id,prize\n2,6\n", 'did you mean "prize"'), ("x,y\n2,6\n", 'no column named "id"')],
+    ids=["near miss", "other columns"],
+)
+def test_a_later_file_with_the_wrong_header_is_not_loaded_as_nulls(place, write, text, message):
+    declared = CSVSource("inbox", schema={"id": int, "price": int})
+    write("inbox/a.csv", "id,price\n1,5\n")
+    declared.write(sink(place))
+    write("inbox/b.csv", text)
+    with pytest.raises(PlanError, match=message):
+        declared.write(sink(place))
 
 
 @on_disk_only

@@ -213,3 +213,11 @@ print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 def test_a_long_integer_that_ends_in_zeros_is_not_changed(tmp_path):
     with pytest.raises(SinkError, match="round"):
         IterSource([{"id": 1234567890123450000}]).write(ExcelSink(tmp_path / "a.xlsx"))
+
+
+def test_a_chinese_character_takes_the_width_of_two_letters(tmp_path):
+    row = {"a": "x" * 12, "b": "漢" * 12, "字" * 15: "x"}
+    IterSource([row]).write(ExcelSink(tmp_path / "out.xlsx"))
+    sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
+    # Each column has a margin of two, and a header two more for the button of its filter.
+    assert [int(sheet.column_dimensions[letter].width) for letter in "ABC"] == [14, 26, 34]

@@ -25,6 +25,56 @@ def test_an_element_repeats_under_another_prefix(first, value, block_size, run_s
     assert rows(XMLSource(document).tables()) == whole
 
 
+@pytest.mark.parametrize(
+    ("first", "last"),
+    [
+        ("<a>1</a><a>2</a>", '<a xmlns="urn:y">3</a>'),
+        ("<a>1</a>", '<a xmlns="urn:y">2</a><a xmlns="urn:y">3</a>'),
+        ('<a xmlns="urn:x">1</a><a xmlns="urn:x">2</a>', '<a xmlns="urn:y">3</a>' * 2),
+        ("<a><b>1</b></a><a><b>2</b></a>", '<a xmlns="urn:y"><b>3</b></a>'),
+    ],
+    ids=["first", "last", "both", "structs"],
+)
+@pytest.mark.parametrize("lists", [[], ["a"]])
+@pytest.mark.parametrize("around", ["<doc>{}</doc>", "<doc><in>{}</in><in/></doc>"])
+def test_a_list_and_its_namesake_in_another_namespace_stay_apart(
+    first, last, lists, around, tuning
+):
+    document = around.format(first + "<p>x</p>" * 2000 + last).encode()
+    whole = rows(XMLSource(document, lists=lists).tables())
+    assert "a.1" in str(whole)
+    for sizes in SIZES[1:]:
+        tuning(*sizes)
+        assert rows(XMLSource(document, lists=lists).tables()) == whole
+
+
+@pytest.mark.parametrize(("block_size", "run_size"), SIZES)
+def test_namesakes_in_different_elements_still_line_up(block_size, run_size, tuning):
+    items = ["<a>1</a><a>2</a>", '<a xmlns="urn:y">3</a>']
+    document = "".join(f"<in>{'<p>x</p>' * 500}{item}{'<p>x</p>' * 500}</in>" for item in items)
+    tuning(block_size, run_size)
+    found = rows(XMLSource(f"<doc>{document}</doc>".encode()).tables())
+    assert [row["value"] for row in found["doc_in_a"]] == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize(("block_size", "run_size"), SIZES)
+def test_defaults_follow_the_attributes_that_are_written(block_size, run_size, tuning):
+    dtd = '<!DOCTYPE d [<!ATTLIST d v CDATA "1" u CDATA "2"><!ATTLIST e w CDATA "3">]>'
+    document = f'{dtd}<d k=""><n>1</n><e j="2"><m>1</m>{"<p>x</p>" * 500}<y>1</y></e><z>1</z></d>'
+    tuning(block_size, run_size)
+    root = XMLSource(document.encode()).tables().to_arrow()["d"]
+    assert " ".join(root.column_names) == "_id k v u n e.j e.w e.m e.y z"
+
+
+@pytest.mark.parametrize(("block_size", "run_size"), SIZES)
+def test_every_pair_of_a_map_is_a_row_though_its_key_repeats(block_size, run_size, tuning):
+    pairs = [("a", 1), ("a", 2), *((f"k{n}", n) for n in range(500)), ("a", 3)]
+    text = ", ".join(f'"{key}": {value}' for key, value in pairs)
+    tuning(block_size, run_size)
+    found = rows(JSONSource(f'{{"m": {{{text}}}}}'.encode(), maps="m").tables())
+    assert [(row["key"], row["value"]) for row in found["records_m"]] == pairs
+
+
 LONG = json.dumps([1] * 5000)
 
 

@@ -22,18 +22,12 @@ SEEDS = range(24)
 def check_every_cut(tuning):
     """A new source for each run, since one would remember the shape that it had found."""
 
-    def check(rng, source, has_defaults=False, **options):
+    def check(rng, source, **options):
         tuning()
         expected = source().tables().to_arrow(threads=1, **options)
         for block_size in (1, rng.randrange(2, 16), rng.randrange(16, 200)):
             tuning(block_size, rng.choice([1, 61, 997]), plain=rng.random() < 0.3)
             found = source().tables().to_arrow(threads=rng.choice([1, 2, 4]), **options)
-            if has_defaults:
-                # A cut can move the column of a DTD's default among those of its element.
-                assert [{*t.column_names} for t in found.values()] == [
-                    {*t.column_names} for t in expected.values()
-                ]
-                found = {name: found[name].select(expected[name].column_names) for name in found}
             assert_identical(found, expected)
         return expected
 
@@ -64,10 +58,6 @@ def xml_documents(rng, count):
     return [xml_document(rng, members, prolog) for _ in range(count)]
 
 
-def has_dtd(documents):
-    return DOCTYPE.encode() in documents[0]
-
-
 def json_values(rng, count):
     members = json_outline(rng)
     return [json_document(rng, members) for _ in range(count)]
@@ -85,7 +75,7 @@ def test_xml(seed, form, stored, check_every_cut, tuning):
     documents = xml_documents(rng, 1 if form == "one" else rng.randint(2, 5))
     data = stored(rng, documents, "xml") if form == "in files" else b"".join(documents)
     assert_equal_to_lxml(rebuilt(XMLSource(data).tables()), map(parsed, documents))
-    tables = check_every_cut(rng, lambda: XMLSource(data), has_dtd(documents))
+    tables = check_every_cut(rng, lambda: XMLSource(data))
 
     tuning()
     records = XMLSource(data, row_tag="doc")
@@ -127,6 +117,6 @@ def test_a_damaged_file_gives_no_row_to_any_table(seed, format, stored, check_ev
     with pytest.raises(ParseError, match=f"0{at}.{format}"):
         kind(path).tables().to_arrow()
     assert_equal(rebuilt(kind(path).tables(), rejects=rejects), expected)
-    check_every_cut(rng, lambda: kind(path), has_dtd(documents), rejects=rejects)
+    check_every_cut(rng, lambda: kind(path), rejects=rejects)
     [reject] = JSONSource(tmp_path / "bad.jsonl")
     assert reject["source"].endswith(f"0{at}.{format}")
