@@ -12,10 +12,11 @@ mod zeros;
 
 use std::sync::Arc;
 
-use datafusion::common::TableReference;
+use arrow::datatypes::FieldRef;
+use datafusion::common::{DFSchema, TableReference};
 use datafusion::error::Result as DataFusionResult;
 use datafusion::execution::{SessionState, SessionStateBuilder};
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::{Aggregate, Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::{SQLOptions, SessionContext};
 use futures::FutureExt;
 use tamis_run::{Error, Policy, Result, Run, Source};
@@ -97,6 +98,12 @@ fn with_exact_values(plan: LogicalPlan, state: &SessionState) -> DataFusionResul
     // The analyzer adds casts of its own, and renews the schemas after a change.
     let plan = plan.transform_up_with_subqueries(casts::corrected)?;
     if plan.transformed { analyzed(plan.data) } else { Ok(plan.data) }
+}
+
+/// The fields that a projection can pass on. A ROLLUP also has a number for each of its sets, which
+/// the analyzer takes away where `grouping` is called.
+fn lasting(schema: &DFSchema) -> impl Iterator<Item = (Option<&TableReference>, &FieldRef)> {
+    schema.iter().filter(|(_, field)| field.name() != Aggregate::INTERNAL_GROUPING_ID)
 }
 
 /// Columns of two tables may share a name, which a frame's cannot.

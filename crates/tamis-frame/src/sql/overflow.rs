@@ -19,6 +19,7 @@ use tamis_expr::{Function, col};
 use tamis_plan::{Missing, Stage};
 use tamis_run::BatchProgram;
 
+use super::lasting;
 use crate::session::external;
 
 pub(super) fn checked(plan: LogicalPlan) -> DataFusionResult<Transformed<LogicalPlan>> {
@@ -40,9 +41,9 @@ pub(super) fn checked(plan: LogicalPlan) -> DataFusionResult<Transformed<Logical
         _ => return Ok(plan),
     };
     // Casting a sum back to its type is the check.
-    let columns = plan.data.schema().iter().zip(wide.schema().columns());
+    let columns = lasting(plan.data.schema()).zip(lasting(wide.schema()));
     let columns = columns.map(|((table, field), column)| {
-        cast(Expr::Column(column), field.data_type().clone())
+        cast(Expr::from(column), field.data_type().clone())
             .alias_qualified(table.cloned(), field.name())
     });
     let columns: Vec<_> = columns.collect();

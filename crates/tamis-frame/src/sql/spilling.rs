@@ -27,6 +27,8 @@ use datafusion::logical_expr::{
     ident, lit, when,
 };
 
+use super::lasting;
+
 /// The aggregates that the order of the rows in a frame means nothing to.
 const UNORDERED: [&str; 13] = [
     "count",
@@ -320,12 +322,12 @@ fn tile(place: Expr, size: Expr, tiles: i64) -> DataFusionResult<Expr> {
 }
 
 fn columns_of(plan: &LogicalPlan) -> Vec<Expr> {
-    plan.schema().columns().into_iter().map(Expr::Column).collect()
+    lasting(plan.schema()).map(Expr::from).collect()
 }
 
 /// The plan with the names and tables that the columns of `schema` have, in their order.
 fn named_as(plan: LogicalPlanBuilder, schema: &DFSchema) -> DataFusionResult<LogicalPlan> {
-    let columns = columns_of(plan.plan()).into_iter().zip(schema.iter());
+    let columns = columns_of(plan.plan()).into_iter().zip(lasting(schema));
     let columns = columns
         .map(|(column, (table, field))| column.alias_qualified(table.cloned(), field.name()));
     plan.project(columns.collect::<Vec<_>>())?.build()

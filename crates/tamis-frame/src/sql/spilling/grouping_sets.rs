@@ -8,6 +8,7 @@ use datafusion::logical_expr::{
 };
 
 use super::{Names, named_as, repeatable};
+use crate::sql::lasting;
 
 /// None unless some call holds the values of its group.
 pub(super) fn united(
@@ -20,30 +21,28 @@ pub(super) fn united(
         return Ok(None);
     }
     let Some(input) = repeatable(&aggregate.input, names)? else { return Ok(None) };
-    // The columns are the keys, DataFusion's own number for the set, and the calls.
-    let (keys, fields) = (sets.distinct_expr(), aggregate.schema.fields());
-    let columns: Vec<_> = fields.iter().map(|_| names.fresh()).collect();
+    let keys = sets.distinct_expr();
+    // The columns are the keys, and then the calls.
+    let columns = lasting(&aggregate.schema).zip(keys.iter().copied().chain(&calls));
+    let columns: Vec<_> = columns.map(|((_, field), expr)| (field, expr, names.fresh())).collect();
     let mut union: Option<LogicalPlanBuilder> = None;
     for set in each_of(sets)? {
         let (mut groups, mut totals, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
-        for (at, (field, name)) in fields.iter().zip(&columns).enumerate() {
+        for (field, expr, name) in &columns {
             let constant = |value: Expr| cast(value, field.data_type().clone()).alias(name);
-            let call = at.checked_sub(keys.len() + 1).map(|at| &calls[at]);
-            outputs.push(match (keys.get(at).copied(), call) {
-                (Some(key), _) if set.contains(key) => {
-                    groups.push(key.clone().alias(name));
-                    ident(name)
-                }
-                (Some(_), _) => constant(lit(ScalarValue::Null)),
-                (_, Some(Expr::AggregateFunction(call))) if call.func.name() == "grouping" => {
+            outputs.push(match *expr {
+                Expr::AggregateFunction(call) if call.func.name() == "grouping" => {
                     let add_bit = |bits: i64, key: &Expr| 2 * bits + i64::from(!set.contains(key));
                     constant(lit(call.params.args.iter().fold(0, add_bit)))
                 }
-                (_, Some(call)) => {
-                    totals.push(call.clone().alias(name));
+                key if keys.contains(&key) && !set.contains(key) => {
+                    constant(lit(ScalarValue::Null))
+                }
+                own => {
+                    let list = if set.contains(own) { &mut groups } else { &mut totals };
+                    list.push(own.clone().alias(name));
                     ident(name)
                 }
-                (None, None) => constant(lit(0i64)),
             });
         }
         let part = LogicalPlanBuilder::from(input.clone()).aggregate(groups, totals)?;
