@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 import pyarrow as pa
 
 from tamis.connectors import import_client
@@ -14,7 +13,11 @@ from tamis.engines.cluster_parts import Cluster, Part, parts_on
 from tamis.engines.cluster_types import converted_schema
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from tamis.pipeline import Pipeline
+else:
+    pd = import_client("pandas", "dask")
 
 #: Of the stored input. Dask holds the whole of a partition in memory.
 _PART_BYTES = 64 << 20
