@@ -89,8 +89,9 @@ test_after_other_sources_of_nulls = cases(
 )
 
 
-test_after_reading_json = cases(
+test_after_reading = cases(
     [
+        lambda pd: pd.read_csv(io.StringIO("a,b,c\n1,True,True\n2,,False\n")).head(1),
         lambda pd: pd.read_json(io.StringIO('[{"a":1,"b":1},{"a":null,"b":2}]')).head(1),
         lambda pd: pd.read_json(io.StringIO('{"a":1}\n{"b":2}\n'), lines=True).query("a > 0"),
     ],

@@ -8,14 +8,18 @@ remembers where to look, and a run looks there only if its dtype is in doubt.
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr
-from tamis.frame import _source
+from tamis.frame import _columns, _source
 from tamis.frame._plan import INTS_AS_FLOATS, OBJECT, Column, Plan
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+#: How far into a file to look for a null. To its end, that would double many a run.
+_FIRST_ROWS = 1000
 
 
 class Gaps:
@@ -46,6 +50,13 @@ class Gaps:
 def noted(plan: Plan, column: Column) -> Column:
     """A column that may have just got nulls."""
     return Gaps(plan, column).noted(column)
+
+
+def noted_as_read(plan: Plan, may_have_gaps: Callable[[Column], bool]) -> Plan:
+    """The plan of a file, whose types do not tell whether these columns have nulls."""
+    start = plan.slice(0, _FIRST_ROWS)
+    columns = _columns.mapped(lambda x: noted(start, x) if may_have_gaps(x) else x, plan.columns)
+    return plan.replace(columns=columns)
 
 
 def inherited(result: Column, *operands: Any) -> Column:

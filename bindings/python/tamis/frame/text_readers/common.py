@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
 from tamis._types import check_count
 from tamis.file_sources import CSVSource, ExcelSource, FileSource
-from tamis.frame import _columns, _dtypes, _run, text_columns
+from tamis.frame import _columns, _dtypes, _gaps, _run, text_columns
 from tamis.frame._arguments import as_items, check_choice
 from tamis.frame._chunks import ChunkReader
 from tamis.frame._constants import narrowest, python_scalar
@@ -305,6 +305,8 @@ def read(
     if values.true_values or values.false_values:
         words = values.true_values, values.false_values
         plan = conversions.with_booleans(plan, *words, but={*dtypes, *converters})
+    if kind is CSVSource:
+        plan = _gaps.noted_as_read(plan, lambda x: _dtypes.is_boolean(x) and x.label not in dtypes)
     if kind is ExcelSource:
         plan = cell_types.with_objects(plan, source, but={*dtypes, *converters})
     if converters:

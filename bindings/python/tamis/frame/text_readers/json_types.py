@@ -23,8 +23,6 @@ _DATE_NAME = re.compile(r"(?i).*_(at|time)|timestamp.*|modified|date|datetime")
 _INTEGER = r"^(0|-?[1-9][0-9]{0,17})$"
 _NUMBER = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?$"
 _FIRST_ROWS = 100
-#: How far to look for a null that makes floats of integers. To the end, it would double a run.
-_ROWS_WITH_GAPS = 1000
 
 
 class Inference(NamedTuple):
@@ -52,14 +50,10 @@ class Inference(NamedTuple):
         except TamisError:
             # The input is at fault, which the run reports.
             return plan
-        first_rows = plan.slice(0, _ROWS_WITH_GAPS)
-
-        def converted(old: Column) -> Column:
-            new = found.get(old.label, old)
-            is_open = _dtypes.is_plain_integer(new) and new.label not in (dtype or ())
-            return _gaps.noted(first_rows, new) if is_open else new
-
-        return plan.replace(columns=_columns.mapped(converted, plan.columns))
+        plan = plan.replace(columns=_columns.mapped(lambda x: found.get(x.label, x), plan.columns))
+        return _gaps.noted_as_read(
+            plan, lambda x: _dtypes.is_plain_integer(x) and x.label not in (dtype or ())
+        )
 
     def _may_be_date(self, column: Column) -> bool:
         name = str(column.label)
