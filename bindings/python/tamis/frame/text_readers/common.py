@@ -294,6 +294,10 @@ def read(
 
     plan = scanned(naming.chosen(typed), layout.session)
     if kind is CSVSource and (layout.nrows == 0 or _is_only_a_header(files, plan, options)):
+        if not plan.columns and layout.usecols is None and len(files.names()) == 1:
+            from pandas.errors import EmptyDataError
+
+            raise EmptyDataError(f"No columns to parse from file {files.names()[0]}")
         # With no values to infer from, a column has no type, and so goes with any other.
         plan = plan.with_columns(
             one if one.label in dtypes else plan.literal(None).named(one.label)
