@@ -8,7 +8,7 @@ from datetime import date, datetime, time, timedelta
 import openpyxl
 import pytest
 from openpyxl.utils.datetime import from_excel
-from tamis import ExcelSource, ParseError
+from tamis import ExcelSource, ParseError, scan
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:openpyxl")
 
@@ -141,3 +141,7 @@ def test_a_first_row_of_data_is_not_taken_for_the_header(rows, names):
 @pytest.mark.parametrize("header", [[2023, 2024], [0, 1], [date(2024, 1, 1), date(2024, 2, 1)]])
 def test_numbers_and_dates_may_name_columns(header):
     assert ExcelSource(xlsx([header, [5, 0.5]])).schema().names == [*map(str, header)]
+
+
+def test_scan_knows_a_workbook_whose_parts_have_unusual_names(exports):
+    assert isinstance(scan(exports / "xlsx/readxl-la-arrests.xlsx"), ExcelSource)

@@ -160,7 +160,9 @@ impl Input {
         let head_of = |first: &Arc<dyn Stored>| -> tamis::Result<(String, Vec<u8>)> {
             let (first, mut head) = (Arc::clone(first), vec![0; 64]);
             first.open_in_sequence()?.read_at(0, &mut head)?;
-            if excel::is_workbook(&head) {
+            // Some programs give the parts of a workbook names that do not show it.
+            let is_named_so = head.starts_with(b"PK\x03\x04") && file_kinds::WORKBOOKS.ends(&first.name());
+            if is_named_so || excel::is_workbook(&head) {
                 return Ok((first.name().to_string(), head));
             }
             let document = Document::new(first, encoding, |_| Ok(None))?;

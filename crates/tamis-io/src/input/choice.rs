@@ -74,7 +74,7 @@ impl FileKind {
     }
 
     /// Whether the path ends with one of the extensions.
-    pub(super) fn ends(&self, path: &str) -> bool {
+    pub fn ends(&self, path: &str) -> bool {
         split_extension(path).is_some_and(|(_, extension)| is_among(extension, &self.extensions))
     }
 
