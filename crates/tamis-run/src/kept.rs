@@ -43,8 +43,8 @@ pub struct KeptColumns {
 
 struct KeptColumn {
     field: FieldRef,
-    /// What it was read with.
-    knowledge: Knowledge,
+    /// What it was read with, which the columns of one pass share.
+    knowledge: Arc<Knowledge>,
     parts: Vec<ArrayRef>,
     bytes: usize,
 }
@@ -147,7 +147,9 @@ impl Reader for Keeping<Arc<dyn Reader>> {
         if !is_plain {
             return Arc::clone(&self.inner).scan(scan);
         }
-        let find = |at: &usize| self.find(scan.program.source.field(*at), &scan.knowledge);
+        let mut compared = Compared::new();
+        let mut find =
+            |at: &usize| self.find(scan.program.source.field(*at), &scan.knowledge, &mut compared);
         let missing: Vec<_> = needed.iter().copied().filter(|at| find(at).is_none()).collect();
         let is_due = |at: &usize| {
             lock(&self.kept.parsed).contains(name(at))
@@ -184,9 +186,26 @@ fn needed_by(program: &Program) -> BTreeSet<usize> {
     program.columns().into_iter().chain(program.watched.iter().copied()).collect()
 }
 
+/// Whether a scan reads values as each earlier pass did. To find that out takes a look at every
+/// column, so it is not done again for each.
+type Compared = Vec<(Arc<Knowledge>, bool)>;
+
 impl Keeping<Arc<dyn Reader>> {
     /// The column, if it is kept with the values that `knowledge` would give it.
-    fn find(&self, field: &Field, knowledge: &Knowledge) -> Option<Arc<KeptColumn>> {
+    fn find(
+        &self,
+        field: &Field,
+        knowledge: &Knowledge,
+        compared: &mut Compared,
+    ) -> Option<Arc<KeptColumn>> {
+        let mut reads_alike = |old: &Arc<Knowledge>| {
+            if let Some((_, alike)) = compared.iter().find(|(own, _)| Arc::ptr_eq(own, old)) {
+                return *alike;
+            }
+            let alike = self.inner.reinterprets(old, knowledge).is_ok_and(|differs| !differs);
+            compared.push((Arc::clone(old), alike));
+            alike
+        };
         let as_written = |knowledge: &Knowledge| {
             [&knowledge.as_written.decimals, &knowledge.as_written.texts].map(|paths| {
                 let name = tamis_expr::path_step(field.name());
@@ -196,7 +215,7 @@ impl Keeping<Arc<dyn Reader>> {
         let fits = |own: &&Arc<KeptColumn>| {
             *own.field == *field
                 && as_written(&own.knowledge) == as_written(knowledge)
-                && self.inner.reinterprets(&own.knowledge, knowledge).is_ok_and(|differs| !differs)
+                && reads_alike(&own.knowledge)
         };
         lock(&self.kept.columns).get(field.name())?.iter().find(fits).cloned()
     }
@@ -233,9 +252,10 @@ impl Keeping<Arc<dyn Reader>> {
             ..Program::selecting(&scan.program.source, missing)
         };
         let coding = Combining { combiner: Arc::new(Coder), schema: Arc::clone(&program.schema) };
+        let knowledge = Arc::new(scan.knowledge.clone());
         let empty = |field: &FieldRef| KeptColumn {
             field: Arc::clone(field),
-            knowledge: scan.knowledge.clone(),
+            knowledge: Arc::clone(&knowledge),
             parts: Vec::new(),
             bytes: 0,
         };
