@@ -403,6 +403,7 @@ def test_spark_filters_keep_the_rows_that_spark_would(spark, write, capfd):
         "n != 1 and d <= date'2024-01-04' and s > 'a'": ["Not(EqualTo(n,1))", "LessThanOrEqual(d"],
         "n in (1, 4) and s like '%.%' and x > 100": ["In(n", "StringContains(s"],
         "n not in (1, 2) and x = 0": ["Not(In(n", "IsNotNull(x)"],
+        "n not in (1, 2)": ["Not(In(n"],
         "s is null": ["IsNull(s)"],
     }.items():
         frame = rows.to_spark(spark, push_filters=True).where(test)

@@ -139,11 +139,18 @@ def _keeping_test(test: Test, truth: bool, schema: pa.Schema) -> Expr | None:
         return None
     if not all(_compares_alike(kind, function, constant) for constant in constants):
         return None
+    if any(isinstance(constant, str) for constant in constants):
+        column = as_handed_over(column)
     if truth and types.is_floating(kind) and function in (">", ">="):
         # The engines put NaN above every number.
         return ~call("<=" if function == ">" else "<", column, *constants)
     passes = call(function, column, *constants)
     return passes if truth else ~passes
+
+
+def as_handed_over(text: Expr) -> Expr:
+    """Where JSON's types clash, an engine gets strings in quotes that Tamis's filters ignore."""
+    return call("keep_quotes", text)
 
 
 def _compares_alike(kind: pa.DataType, function: str, constant: object) -> bool:

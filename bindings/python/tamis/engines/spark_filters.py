@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import datasource as spark
 
+from tamis.engines.pushdown import as_handed_over
 from tamis.expr import Expr, col
 
 _TESTS: dict[type, Callable[[Expr, Any], Expr]] = {
@@ -35,18 +36,28 @@ _CONSTANTS = {
 
 def condition_of(test: spark.Filter, schema: pa.Schema) -> Expr | None:
     """None for a filter that Spark has to apply. `schema` is the pipeline's own."""
-    if isinstance(test, spark.Not):
-        inner = condition_of(test.child, schema)
-        return None if inner is None else ~inner
+    is_negated = False
+    while isinstance(test, spark.Not):
+        test, is_negated = test.child, not is_negated
     name, *members = test.attribute
     if members or name not in schema.names:
         return None
     if isinstance(test, spark.IsNull | spark.IsNotNull):
-        return col(name).is_null() if isinstance(test, spark.IsNull) else col(name).is_not_null()
-    constant = _CONSTANTS.get(schema.field(name).type)
+        wants_nulls = isinstance(test, spark.IsNull) != is_negated
+        return col(name).is_null() if wants_nulls else col(name).is_not_null()
+    passes = _against_constants(test, col(name), _CONSTANTS.get(schema.field(name).type))
+    if passes is None or not is_negated:
+        return passes
+    # In Spark a null fails both a test and its negation.
+    return col(name).is_not_null() & ~passes
+
+
+def _against_constants(test: spark.Filter, column: Expr, constant: type | None) -> Expr | None:
+    if constant is str:
+        column = as_handed_over(column)
     if isinstance(test, spark.In):
         fits = all(type(value) is constant for value in test.value)
-        return col(name).isin(test.value) if fits else None
+        return column.isin(test.value) if fits else None
     if type(test) in _TESTS and type(test.value) is constant:
-        return _TESTS[type(test)](col(name), test.value)
+        return _TESTS[type(test)](column, test.value)
     return None
