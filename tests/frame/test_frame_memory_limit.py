@@ -100,6 +100,56 @@ def test_rolling_over_groups(key, wide):
     check(lambda d: d.groupby(key).x.rolling(3, min_periods=1).sum(), *wide)
 
 
+def timed(d):
+    """With uneven steps of time, and several rows at some times."""
+    return d.assign(t=((d.tied // 20).cumsum() * 1000).astype("datetime64[ms]"))
+
+
+@each(
+    [
+        lambda d: d.assign(a=timed(d).rolling("90s", on="t", center=True).x.mean()),
+        lambda d: timed(d).rolling("2h", on="t", center=True, closed="both").x.median(),
+        lambda d: timed(d).groupby("few").rolling("61s", on="t", center=True).x.sum(),
+        lambda d: timed(d).groupby("tied").rolling("9h", on="t", center=True).x.max(),
+        lambda d: d.x.rolling(5001, center=True, min_periods=1).min(),
+    ]
+)
+def test_centred_windows(body, tall):
+    check(lambda d: body(d.iloc[:300_000]), *tall)
+
+
+@pytest.mark.parametrize("keys", [[], ["few"]])
+def test_an_expanding_distinct_count(keys, tall):
+    table, frame = (own.iloc[:300_000] for own in tall)
+    firsts = (~table.duplicated([*keys, "x"]) & table.x.notna()).astype(float)
+    if keys:
+        found = frame.groupby(keys).x.expanding(0).nunique().to_pandas().droplevel(0).sort_index()
+        expected = firsts.groupby(table.few).cumsum().dropna()
+    else:
+        found, expected = frame.x.expanding(0).nunique(), firsts.cumsum()
+    assert_same(found, expected.rename("x"))
+
+
+@each(
+    [
+        lambda d: d.x.expanding().median(),
+        lambda d: d.x.expanding().rank(),
+        lambda d: d.groupby("few").x.expanding().quantile(0.3),
+        lambda d: d.x.rolling(700_000).sum(),
+        lambda d: d.x.shift(700_000),
+        lambda d: d.x.shift(-400_000),
+        lambda d: timed(d).rolling("900h", on="t", center=True).x.mean(),
+    ]
+)
+def test_a_window_that_cannot_spill_names_the_limit(body, tall):
+    with pytest.raises(tamis.TamisError, match="memory_limit"):
+        body(tall[1]).to_pandas()
+
+
+def test_an_expanding_median_of_small_groups_fits(wide):
+    check(lambda d: d.groupby("tied").x.expanding().median(), *wide)
+
+
 @each(
     [
         lambda d: d.x.median(),
@@ -162,11 +212,48 @@ def test_sql_windows(calls, partition, session, tables):
     check_sql(query, session, *tables["wide"])
 
 
+TO_THE_END = "BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING"
+WHOLE = "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"
+
+
+@pytest.mark.parametrize("partition", ["", "PARTITION BY few"])
+@pytest.mark.parametrize(
+    "calls",
+    [
+        "sum(x) OVER ({0} ORDER BY id ROWS {1}) AS a, sum(x) OVER ({0} ORDER BY id) AS b",
+        "max(x) OVER ({0} ORDER BY many RANGE {1}) AS a, count(x) OVER ({0} ORDER BY many) AS b",
+        "min(x) OVER ({0} ORDER BY id DESC RANGE BETWEEN 5 PRECEDING AND UNBOUNDED FOLLOWING) AS a",
+        "first_value(x IGNORE NULLS) OVER ({0} ORDER BY id ROWS {1}) AS a",
+        "first_value(x) OVER ({0} ORDER BY id {2}) AS a,"
+        " last_value(x) OVER ({0} ORDER BY id {2}) AS b,"
+        " nth_value(x, 3) OVER ({0} ORDER BY id {2}) AS c",
+        "first_value(x IGNORE NULLS) OVER ({0} ORDER BY id {2}) AS a,"
+        " last_value(x IGNORE NULLS) OVER ({0} ORDER BY id {2}) AS b",
+    ],
+)
+def test_sql_windows_that_reach_the_end(calls, partition, session, tables):
+    query = f"SELECT id, text, {calls.format(partition, TO_THE_END, WHOLE)} FROM t ORDER BY id"
+    check_sql(query, session, *tables["wide"])
+
+
+@pytest.mark.parametrize(
+    "call", [f"nth_value(x, 2) OVER (ORDER BY id ROWS {TO_THE_END})", "sum(x) OVER (ORDER BY few)"]
+)
+def test_a_sql_window_that_cannot_spill_names_the_limit(call, session, wide):
+    session.register("t", wide[1])
+    with pytest.raises(tamis.TamisError, match="memory_limit"):
+        session.sql(f"SELECT text, {call} FROM t").collect()
+
+
 @pytest.mark.parametrize(
     ("table", "query"),
     [
         ("tall", "SELECT few, median(x) AS a, sum(x) AS b FROM t GROUP BY few ORDER BY few"),
         ("wide", "SELECT count(DISTINCT text) AS a, count(DISTINCT few) AS b FROM t"),
+        ("tall", "SELECT percentile_cont(0.3) WITHIN GROUP (ORDER BY x DESC) AS a FROM t"),
+        ("tall", "SELECT few, median(x) AS a FROM t GROUP BY ROLLUP (few) ORDER BY 1, 2"),
+        ("tall", "SELECT median(x) AS a FROM (SELECT x FROM t LIMIT 700000)"),
+        ("wide", "SELECT *, sum(x) OVER () AS a FROM (SELECT * FROM t LIMIT 20000) ORDER BY id"),
     ],
 )
 def test_sql_aggregates(table, query, session, tables):
@@ -194,6 +281,28 @@ def test_sql_aggregates(table, query, session, tables):
         " sum(DISTINCT tied) FILTER (WHERE x > 0), avg(DISTINCT tied) FROM t GROUP BY 1 ORDER BY 1",
         "SELECT tied % 3 AS k, median(x + 1) FROM t GROUP BY 1 HAVING median(id) > 9 ORDER BY 1",
         "SELECT few, median(x) FROM t GROUP BY ROLLUP (few) ORDER BY 1, 2",
+        "SELECT few, tied % 2, grouping(few, tied % 2), median(x), count(DISTINCT many), sum(id)"
+        " FROM t GROUP BY CUBE (few, tied % 2) ORDER BY 3, 1, 2",
+        "SELECT few, median(x) FROM t GROUP BY ROLLUP (few) HAVING few = 1",
+        "SELECT few, median(x) FROM t GROUP BY ROLLUP (few) HAVING grouping(few) = 0 ORDER BY 1",
+        "SELECT few, median(x), sum(count(*)) OVER () FROM (SELECT * FROM t LIMIT 99)"
+        " GROUP BY tied > 9, ROLLUP (few) ORDER BY 1, 2",
+        "SELECT few, median(x) FROM t WHERE id < 0 GROUP BY ROLLUP (few)",
+        "SELECT many, quantile_cont(x, 0.25), quantile_cont(x, 1.0), quantile_cont(x, 0.0),"
+        " percentile_cont(0.125) WITHIN GROUP (ORDER BY id DESC) FILTER (WHERE tied > 9),"
+        " quantile_cont(CAST(x AS REAL), 0.75) FROM t GROUP BY 1 ORDER BY 1",
+        "SELECT id, quantile_cont(x, 0.25) OVER (PARTITION BY few) FROM t ORDER BY id",
+        f"SELECT id, sum(id) OVER (ORDER BY few DESC, tied GROUPS {TO_THE_END}),"
+        " count(*) OVER (ORDER BY x RANGE BETWEEN 9 FOLLOWING AND UNBOUNDED FOLLOWING),"
+        f" stddev(x) OVER (PARTITION BY many ORDER BY id ROWS {TO_THE_END}) FROM t ORDER BY id",
+        "SELECT id, first_value(x) OVER w, last_value(x) OVER w, last_value(x IGNORE NULLS) OVER w,"
+        " avg(x) FILTER (WHERE tied > 9) OVER w, array_agg(id) OVER w FROM t WINDOW w AS (PARTITION"
+        " BY many ORDER BY id ROWS BETWEEN 2 FOLLOWING AND UNBOUNDED FOLLOWING) ORDER BY id",
+        "SELECT id, nth_value(x, 4) OVER w, nth_value(x, -2) OVER w, last_value(few) OVER w FROM t"
+        f" WINDOW w AS (PARTITION BY many ORDER BY id {WHOLE}) ORDER BY id",
+        "SELECT a.id, b.id, count(*) OVER (PARTITION BY a.few) FROM (SELECT * FROM t LIMIT 50) AS a"
+        " JOIN t AS b ON a.many = b.many ORDER BY 1, 2",
+        "SELECT count(*) AS n FROM t UNION ALL SELECT max(id) FROM t UNION ALL SELECT 1 ORDER BY n",
         "SELECT median(x), count(DISTINCT x), count(*) FROM t WHERE id < 0",
         "SELECT id, count(*) OVER (), ntile(2) OVER (ORDER BY id) FROM t WHERE id < 0",
     ],
@@ -206,11 +315,36 @@ def test_a_limit_changes_no_name_type_or_value_in_sql(query, session):
     assert_same(answer(session), answer(pd.connect()))
 
 
+@pytest.mark.parametrize("limit", [None, LIMIT])
+def test_grouping_beside_a_sum_of_integers(limit, tables):
+    query = (
+        "SELECT few, grouping(few) AS a, sum(id) AS b, sum(max(id)) OVER () AS c FROM t"
+        " GROUP BY ROLLUP (few) ORDER BY a, few"
+    )
+    check_sql(query, pd.connect(memory_limit=limit), *tables["wide"])
+
+
+def test_a_sql_limit_keeps_the_types_of_the_whole_file(write):
+    session = pd.connect()
+    path = write("late.csv", "n\n" + "".join(f"{n}\n" for n in range(300_000)) + "0.5\n")
+    session.register("t", session.read_csv(path))
+    found = session.sql("SELECT n FROM t LIMIT 2 OFFSET 3").to_pandas()
+    assert_same(found, pandas.DataFrame({"n": [3.0, 4.0]}))
+    assert session.sql("SELECT n FROM t WHERE n > 9999 LIMIT 1").to_pandas().n.tolist() == [10_000]
+
+
 def test_a_window_sees_the_same_random_values_as_its_rows(session):
     session.register("t", session.from_pandas(numbers(1000)))
     query = "SELECT r, sum(r) OVER () AS total FROM (SELECT random() AS r FROM t)"
     found = session.sql(query).to_pandas()
     assert found.total.tolist() == pytest.approx([found.r.sum()] * 1000)
+
+
+def test_a_window_over_random_rows_spills(session, wide):
+    session.register("t", wide[1])
+    query = "SELECT text, count(*) OVER () AS n FROM t WHERE random() < 0.9"
+    found = session.sql(query).to_pandas()
+    assert set(found.n) == {len(found)}
 
 
 def test_a_sum_over_a_window_still_cannot_overflow(session):
