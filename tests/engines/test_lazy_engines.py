@@ -282,3 +282,21 @@ def test_frames_reach_both_engines(write, connection):
         assert rows.to_duckdb(connection).filter("n > 2").fetchall() == [("a", large)]
         (part,) = pickle.loads(pickle.dumps(rows.split(1)))
         assert part.to_arrow().equals(rows.to_arrow())
+
+
+@pytest.mark.parametrize("text", ["1", '"1"', "a", '"a"'])
+def test_json_text_is_filtered_with_its_quotes(text, write, connection):
+    lines = (json.dumps({"v": value, "o": {"v": value}}) for value in (1, "1", "a", [1], None))
+    source = JSONSource(write("mixed.jsonl", "\n".join(lines)))
+    lazy, own = source.to_polars(lazy=True), source.to_polars()
+    for column in (pl.col("v"), pl.col("o").struct.field("v")):
+        for test in (
+            column == text,
+            column != text,
+            column < text,
+            column.is_in([text, "b"]),
+            column.str.starts_with(text),
+        ):
+            assert_frame_equal(lazy.filter(test).collect(), own.filter(test))
+    found = source.to_duckdb(connection).filter(f"v = '{text}'").fetchall()
+    assert found == own.filter(v=text).rows()

@@ -114,6 +114,10 @@ pub enum Function {
     /// Takes a start, a stop and a step, as does `ListSlice`.
     SliceByStep,
     Center,
+    /// These four keep one letter for one, whatever stands beside it.
+    UpperByLetter,
+    LowerByLetter,
+    TitleByLetter,
     SwapCase,
     CaseFold,
     /// To one of Unicode's forms, such as "NFKD".

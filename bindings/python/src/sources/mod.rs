@@ -186,6 +186,11 @@ impl Input {
         })
     }
 
+    /// Whether each column of these Parquet files has a null, if their footers tell.
+    fn parquet_has_nulls(&self, py: Python) -> PyResult<HashMap<String, bool>> {
+        detached(py, || parquet::has_nulls(&self.look()?.files))
+    }
+
     /// What the first file, which must be Parquet, has saved with its schema.
     fn parquet_metadata(&self, py: Python) -> PyResult<HashMap<String, String>> {
         detached(py, || {

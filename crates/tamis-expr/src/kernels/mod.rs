@@ -4,6 +4,7 @@ pub(crate) mod arithmetic;
 pub(crate) mod calendar;
 pub(crate) mod checksum;
 pub(crate) mod compare;
+mod letter_case;
 pub(crate) mod lists;
 pub(crate) mod math;
 mod plain_pattern;

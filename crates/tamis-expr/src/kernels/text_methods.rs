@@ -12,15 +12,18 @@ use foldhash::HashMap;
 use icu_normalizer::{ComposingNormalizerBorrowed, DecomposingNormalizerBorrowed};
 use regex::Regex;
 
-use super::strings::{map, measure, replacement};
-use super::{int_option, slice_positions, text_option};
+use super::strings::{map, measure, recase, replacement};
+use super::{int_option, letter_case, slice_positions, text_option};
 use crate::{Failure, Function as F, Typed};
 
 pub(crate) fn apply(function: F, array: &StringArray, options: &[Typed]) -> ArrayRef {
     let given = text_option(options, 0);
     let part = given.unwrap_or_default();
     match function {
-        F::SwapCase => map(array, swap_case),
+        F::UpperByLetter => recase(array, str::make_ascii_uppercase, letter_case::upper),
+        F::LowerByLetter => recase(array, str::make_ascii_lowercase, letter_case::lower),
+        F::TitleByLetter => map(array, letter_case::title),
+        F::SwapCase => map(array, letter_case::swap),
         F::CaseFold => map(array, fold_case),
         F::Normalize => map(array, |text, out| normalize(part, text, out)),
         F::FindLast => measure(array, |text| {
@@ -175,18 +178,6 @@ fn words_from_end<'a>(text: &'a str, most: usize, pieces: &mut Vec<&'a str>) {
         let (before, word) = split.unwrap_or(("", rest));
         pieces.push(word);
         rest = before.trim_end();
-    }
-}
-
-fn swap_case(text: &str, out: &mut String) {
-    for c in text.chars() {
-        match c {
-            // pandas' text in Arrow keeps one letter for one.
-            'ß' => out.push('ẞ'),
-            _ if c.is_uppercase() => out.extend(c.to_lowercase()),
-            _ if c.is_lowercase() => out.extend(c.to_uppercase()),
-            _ => out.push(c),
-        }
     }
 }
 

@@ -33,7 +33,16 @@ fn signature(function: F) -> Option<Signature> {
         F::Round | F::RoundScaled => {
             Signature { input: InputKind::Number, options: &[T::Int64], required: 0, result: None }
         }
-        F::Upper | F::Lower | F::Title | F::SwapCase | F::CaseFold | F::FloatText | F::Sha256 => {
+        F::Upper
+        | F::Lower
+        | F::Title
+        | F::UpperByLetter
+        | F::LowerByLetter
+        | F::TitleByLetter
+        | F::SwapCase
+        | F::CaseFold
+        | F::FloatText
+        | F::Sha256 => {
             Signature { input: InputKind::Text, options: &[], required: 0, result: None }
         }
         F::Strip | F::Lstrip | F::Rstrip => {

@@ -373,7 +373,10 @@ impl<'a> Typer<'a> {
     }
 
     fn operand_of<'e>(&mut self, value: Typed, written: &'e Expr) -> Result<Operand<'e>> {
-        let operand = Operand { typed: self.read(value), written };
+        let keeps_quotes = matches!(written, Expr::Call(Function::KeepQuotes, _))
+            && self.scope.is_json_text(&value);
+        let typed = if keeps_quotes { value } else { self.read(value) };
+        let operand = Operand { typed, written };
         let to = widest(operand.data_type());
         Ok(Operand { typed: self.coerce(operand, &to)?, written })
     }

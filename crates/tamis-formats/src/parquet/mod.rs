@@ -5,6 +5,7 @@ mod dataset;
 mod filtered;
 mod footers;
 mod int96;
+mod nulls;
 mod row_group;
 mod types;
 mod writer;
@@ -32,6 +33,7 @@ use crate::columnar::{
     Batches, ColumnarFile, ColumnarFormat, ColumnarSource, Decoding, EarlyFilter,
 };
 pub use dataset::{DatasetMode, DatasetSink};
+pub use nulls::has_nulls;
 use row_group::RowGroup;
 pub use writer::ParquetSink;
 
@@ -54,9 +56,7 @@ impl ColumnarFormat for Parquet {
     }
 
     fn open(&self, stored: &Arc<dyn Stored>) -> Result<Arc<dyn ColumnarFile>> {
-        let metadata = footers::cached(&**stored, || {
-            with_exact_timestamps(footer_of(stored)?, &**stored).map_err(damaged)
-        })?;
+        let metadata = cached_footer(stored)?;
         Ok(Arc::new(ParquetFile { stored: Arc::clone(stored), metadata }))
     }
 }
@@ -64,6 +64,12 @@ impl ColumnarFormat for Parquet {
 /// Whether it is a file on a disk, where one more read costs next to nothing.
 fn is_local(stored: &dyn Stored) -> bool {
     matches!(stored.id(), Some(FileId::Inode { .. } | FileId::Path(_)))
+}
+
+fn cached_footer(stored: &Arc<dyn Stored>) -> Result<ArrowReaderMetadata> {
+    footers::cached(&**stored, || {
+        with_exact_timestamps(footer_of(stored)?, &**stored).map_err(damaged)
+    })
 }
 
 fn footer_of(stored: &Arc<dyn Stored>) -> Result<ArrowReaderMetadata> {
