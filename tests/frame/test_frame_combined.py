@@ -213,7 +213,8 @@ def test_dates_and_narrow_unsigned_integers():
         by_day, by_number = d.groupby("day").n.agg(TOTALS), d.groupby("n").day.max()
         return by_day, by_number, d.sort_values("day", kind="stable").head(5).n
 
-    for actual, expected in zip(body(tamis.frame.from_arrow(given)), body(table), strict=True):
+    ours, theirs = body(tamis.frame.from_arrow(given)), body(given.to_pandas())
+    for actual, expected in zip(ours, theirs, strict=True):
         assert computed(actual).to_numpy().tolist() == expected.to_numpy().tolist()
 
 

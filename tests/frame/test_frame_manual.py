@@ -95,10 +95,33 @@ def test_a_sum_of_durations_that_overflows_raises(body):
         body(spans)
 
 
-def test_dates_of_arrow_are_datetimes():
-    day = datetime.date(2024, 2, 29)
-    days = pd.from_arrow(pa.table({"day": [day]})).day
-    assert (days.dtype, days.dt.date.tolist()) == ("datetime64[ms]", [day])
+def test_the_differences_fit_on_one_screen():
+    section = PAGE.read_text(encoding="utf-8").split("## Differences from pandas")[1]
+    lines = section.split("\n##")[0].strip().splitlines()
+    assert len(lines) <= 25
+    assert max(map(len, lines)) <= 115
+
+
+@each(
+    [
+        lambda d: d.day == "2024-02-29",
+        lambda d: d.day > "2024",
+        lambda d: d.day == pandas.Timestamp("2024-02-29"),
+        lambda d: d.day.isin(["2024-02-29"]),
+        lambda d: d.day.dt.month == 2,
+        lambda d: d.n.isin(d.set_index("day").loc["2024"].n),
+        lambda d: d.n == d.resample("YS", on="day").n.sum().iloc[-1],
+    ]
+)
+def test_dates_of_arrow_also_stand_for_text_and_datetimes(body):
+    days = [datetime.date(2023, 1, 5), datetime.date(2024, 2, 29)]
+    assert body(pd.from_arrow(pa.table({"day": days, "n": [1, 2]}))).tolist() == [False, True]
+
+
+def test_a_datetime_among_dates_keeps_its_time():
+    noon = pandas.Timestamp("2024-03-01 12:00")
+    days = pd.from_arrow(pa.table({"day": [datetime.date(2024, 2, 29), None]})).day
+    assert days.fillna(noon).tolist() == [pandas.Timestamp("2024-02-29"), noon]
 
 
 def test_every_sort_is_stable():
@@ -117,7 +140,6 @@ SMALL = pandas.DataFrame(
 
 @each(
     [
-        lambda d: ((d.s.str[:0] + "ﬁ").str.upper(), ["FI"] * 3, "str"),
         lambda d: (d.nlargest(3, ["i", "b"], keep="last").s, ["7", "1,000", "7"], "str"),
         lambda pd, d: (pd.to_numeric(d.s), [1000, 7, 7], "float64"),
         lambda pd: (pd.to_numeric(pd.Series(["(5)"])), [-5], "float64"),

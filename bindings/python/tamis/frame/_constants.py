@@ -10,8 +10,18 @@ from tamis.frame._arguments import unsupported
 
 #: The `Column.dtype` of dates that pandas holds as `datetime.date` objects.
 DATE_OBJECTS = "date"
+
+
+class _AlsoDatetimes(str):
+    pass
+
+
+#: That of Arrow's dates. It equals `DATE_OBJECTS`, but they also match datetimes and text.
+ARROW_DATES = _AlsoDatetimes(DATE_OBJECTS)
 #: The `Column.dtype` of times of day that pandas took from datetimes, and so has NaT among.
 TIME_OBJECTS = "time"
+#: The `Column.dtype` of differences of dates, which pandas holds as `datetime.timedelta` objects.
+SPAN_OBJECTS = "span"
 _TIMES = frozenset(("Timestamp", "Timedelta", "datetime64", "timedelta64"))
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr, when
 from tamis.frame import _align, _dtypes, _kinds, _run
-from tamis.frame._arguments import check_choice
+from tamis.frame._arguments import check_choice, unsupported
 from tamis.frame._plan import Column, Plan, labels
 
 if TYPE_CHECKING:
@@ -26,6 +26,13 @@ def _as_floats(plan: Plan, column: Column) -> Column:
     if _kinds.guessed_kind(column) in ("datetime", "timedelta"):
         column = plan.apply(lambda x: x.cast(int), column)
     return plan.apply(lambda x: x * 1.0, column)
+
+
+def require_no_nat(plan: Plan, pair: Pair) -> None:
+    """Between two Series, pandas takes NaT for a huge negative number."""
+    times = [one for one in pair if _kinds.guessed_kind(one) in ("datetime", "timedelta")]
+    if any(_dtypes.any_true(plan, [plan.apply(Expr.is_null, one) for one in times])):
+        unsupported("the correlation or covariance of times with a NaT", "call dropna first")
 
 
 def _by_value(make: Callable[..., Column]) -> Callable[..., Column]:

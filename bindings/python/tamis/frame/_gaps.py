@@ -8,7 +8,7 @@ remembers where to look, and a run looks there only if its dtype is in doubt.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 #: How far into a file to look for a null. To its end, that would double many a run.
 _FIRST_ROWS = 1000
+
+#: Gives whether each column of an input has a null, for those whose nulls it has counted.
+Counted = Callable[[], Mapping[Any, bool]]
 
 
 class Gaps:
@@ -46,17 +49,44 @@ class Gaps:
         """The column, which is null in these rows."""
         return column._replace(gaps=column.gaps | {self})
 
+    def for_keys(self) -> Gaps | None:
+        """Those that count in a key of `groupby`: no file is read again to find them."""
+        plan = self._plan
+        if self.in_keys or plan.numbering.rows.known_count is not None:
+            return self
+        is_as_read = plan.numbering.is_as_read and not plan.steps
+        return Gaps(plan.slice(0, _FIRST_ROWS), self._probe) if is_as_read else None
+
+
+class _AsRead(Gaps):
+    """The nulls in a column of an input: by its own count, or else those in its first rows."""
+
+    def __init__(self, plan: Plan, column: Column, counted: Counted) -> None:
+        super().__init__(plan, column)
+        self._name, self._counted = column.label, counted
+
+    @functools.cached_property
+    def exist(self) -> bool:
+        if (known := self._counted().get(self._name)) is not None:
+            return known
+        return Gaps(self._plan.slice(0, _FIRST_ROWS), self._probe).exist
+
 
 def noted(plan: Plan, column: Column) -> Column:
     """A column that may have just got nulls."""
     return Gaps(plan, column).noted(column)
 
 
-def noted_as_read(plan: Plan, may_have_gaps: Callable[[Column], bool]) -> Plan:
+def noted_as_read(
+    plan: Plan, may_have_gaps: Callable[[Column], bool], counted: Counted = dict
+) -> Plan:
     """The plan of a file, whose types do not tell whether these columns have nulls."""
-    start = plan.slice(0, _FIRST_ROWS)
-    columns = _columns.mapped(lambda x: noted(start, x) if may_have_gaps(x) else x, plan.columns)
-    return plan.replace(columns=columns)
+    counted = functools.cache(counted)
+
+    def marked(one: Column) -> Column:
+        return _AsRead(plan, one, counted).noted(one) if may_have_gaps(one) else one
+
+    return plan.replace(columns=_columns.mapped(marked, plan.columns))
 
 
 def inherited(result: Column, *operands: Any) -> Column:
@@ -76,7 +106,7 @@ def as_key(column: Column) -> Column:
     """With only the gaps that count in a key of `groupby`."""
     if all(one.in_keys for one in column.gaps):
         return column
-    return column._replace(gaps=frozenset(one for one in column.gaps if one.in_keys))
+    return column._replace(gaps=frozenset(filter(None, map(Gaps.for_keys, column.gaps))))
 
 
 def settled(column: Column, data: pa.ChunkedArray | None = None) -> Column:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tamis.expr import Expr
 from tamis.frame import _align, _keys, _kinds, _positions, _run
 from tamis.frame._arguments import as_labels, is_list_like
-from tamis.frame._constants import constant, is_missing
+from tamis.frame._constants import ARROW_DATES, constant, is_missing
 from tamis.frame._keys import is_mask
 from tamis.frame._plan import Column, Plan
 from tamis.frame._wrapping import lazy
@@ -132,12 +133,23 @@ def by_labels(plan: Plan, key: Any) -> tuple[Plan, bool]:
         if (between := _between_numbers(plan, key)) is not None:
             return between, False
     key = _keys.computed(key)
+    plan = _with_datetimes_for(plan, key)
     if not isinstance(key, slice):
         plan = _in_some_order(plan)
     is_flat = len(plan.index) < 2 and _first_number(plan) is None
     if is_flat and (test := _among(plan, plan.row_labels[0], key)) is not None:
         plan = plan.filter(test)
     return selected(plan, lambda rows: rows.loc(axis=0)[key])
+
+
+def _with_datetimes_for(plan: Plan, key: Any) -> Plan:
+    """An index of Arrow's dates as datetimes, if the key is text or a datetime."""
+    if len(plan.index) != 1 or plan.index[0].dtype is not ARROW_DATES:
+        return plan
+    parts = (key.start, key.stop) if isinstance(key, slice) else as_labels(key)
+    if not any(isinstance(one, str | datetime.datetime) for one in parts):
+        return plan
+    return plan.replace(index=[plan.index[0]._replace(dtype=None)])
 
 
 def _in_some_order(plan: Plan) -> Plan:

@@ -13,7 +13,7 @@ from typing import Any, Literal
 from tamis.errors import CastError
 from tamis.expr import Expr
 from tamis.frame import _run
-from tamis.frame._constants import DATE_OBJECTS, is_missing, python_scalar
+from tamis.frame._constants import ARROW_DATES, DATE_OBJECTS, is_missing, python_scalar
 from tamis.frame._plan import OBJECT, Column, Plan
 from tamis.frame.errors import UnsupportedTypeError
 
@@ -160,11 +160,11 @@ def require_no_numbers_as_text(plan: Plan, text: Column, what: str) -> None:
 def _time_form(operand: Any) -> str | None:
     """Which of the ways to hold a time it has, among those that pandas tells apart."""
     if isinstance(operand, Column):
-        if operand.categories is not None:
+        if operand.categories is not None or operand.dtype is ARROW_DATES:
             return None
         if operand.period or operand.dtype == DATE_OBJECTS:
             return "period" if operand.period else "date"
-        # Arrow's dates show as datetimes, and pandas has them as dates, so they stand for both.
+        # A pipeline's dates show as datetimes, and so stand for both.
         if is_timestamp(operand):
             return "datetime"
         return "text" if guessed_kind(operand) == "text" else None
@@ -203,7 +203,7 @@ def as_period(column: Column, value: Any) -> Any:
 
 def coerce_literal(plan: Plan, column: Column, value: Any) -> Any:
     """Beside times, text stands for the time that it spells. Anything else stays as it is."""
-    if not isinstance(value, str) or column.dtype == DATE_OBJECTS or column.categories:
+    if not isinstance(value, str) or _time_form(column) == "date" or column.categories:
         return as_period(column, value)
     import pandas as pd
 

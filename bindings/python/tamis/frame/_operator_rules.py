@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import functools
 import operator
 import re
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 
 from tamis.expr import Expr, call, lit, when
 from tamis.frame import _casts, _categories, _dtypes, _kinds, _objects, _run
-from tamis.frame._constants import dtype_of, is_missing, python_scalar
+from tamis.frame._constants import DATE_OBJECTS, SPAN_OBJECTS, dtype_of, is_missing, python_scalar
 from tamis.frame._plan import INTS_AS_FLOATS, OBJECT, Column, Plan
 from tamis.frame._time import offsets, periods
 from tamis.frame.errors import UnsupportedTypeError
@@ -75,6 +76,8 @@ def _arithmetic(function: Binary, fill: Any) -> Rule:
     def rule(plan: Plan, left: Any, right: Any) -> Column:
         if (moved := _moved_in_time(plan, function, left, right)) is not None:
             return moved
+        if fill is None and (dated := _of_dates(plan, function, left, right)) is not None:
+            return dated
         build = function
         left, right = _in_common_precision(left, right)
         kinds = [_kinds.guessed_kind(side) for side in (left, right)]
@@ -121,7 +124,31 @@ def _moved_in_time(plan: Plan, function: Binary, left: Any, right: Any) -> Colum
         )
     if function is operator.sub:
         right = negate(plan, right) if isinstance(right, Column) else -right
-    return offsets.added(plan, left, right) if is_span else periods.moved(plan, left, right)
+    if not is_span:
+        return periods.moved(plan, left, right)
+    moved = offsets.added(plan, left, right)
+    return moved._replace(dtype=OBJECT) if _has_dates(left) else moved
+
+
+def _has_dates(operand: Any) -> bool:
+    """Whether it is a column of Python's `date` objects, or one of those."""
+    return (operand.dtype if isinstance(operand, Column) else dtype_of(operand)) == DATE_OBJECTS
+
+
+def _of_dates(plan: Plan, function: Binary, left: Any, right: Any) -> Column | None:
+    """`date` objects move by whole days, and their differences are objects. None for any other."""
+    if function is operator.sub and _has_dates(left) and _has_dates(right):
+        return plan.apply(function, left, right)._replace(dtype=SPAN_OBJECTS)
+    if function is operator.add and _has_dates(right):
+        left, right = right, left
+    is_move = function in (operator.add, operator.sub) and _kinds.guessed_kind(right) == "timedelta"
+    if not (is_move and isinstance(left, Column) and _has_dates(left)):
+        return None
+
+    def moved(date: Expr, span: Expr) -> Expr:
+        return function(date, span - _remainder_of_time(span, lit(datetime.timedelta(1)))).dt.date()
+
+    return plan.apply(moved, left, right)._replace(dtype=left.dtype)
 
 
 def _period_of(operand: Any) -> str | None:

@@ -164,6 +164,8 @@ class Numbering:
         self.inherited: Column | None = None
         #: For rows that have no order: all the columns of the first frame that was made of them.
         self.first_columns: Sequence[Column] | None = None
+        #: Whether the rows are a reader's, the first of which are cheap to look at.
+        self.is_as_read = False
         #: Rows that have no order have no numbers, and pass none on.
         self.exists = rows.ordered and inherit is None
         if inherit is not None:

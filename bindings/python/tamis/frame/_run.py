@@ -14,7 +14,9 @@ from tamis.file_sources import ArrowSource
 from tamis.frame import _columns, _gaps, _source
 from tamis.frame._arguments import unsupported
 from tamis.frame._constants import (
+    ARROW_DATES,
     DATE_OBJECTS,
+    SPAN_OBJECTS,
     TIME_OBJECTS,
     dtype_of,
     has_nanoseconds,
@@ -172,6 +174,12 @@ def _pandas_values(data: pa.ChunkedArray, column: Column) -> Any:
         return _as_objects(data, None if column.read_with_none else float("nan"))
     if column.dtype == TIME_OBJECTS:
         return _as_objects(data, pd.NaT)
+    if column.dtype == DATE_OBJECTS and types.is_date(data.type):
+        has_none = column.read_with_none or column.dtype is ARROW_DATES
+        return _as_dates(data, None if has_none else pd.NaT)
+    if column.dtype == SPAN_OBJECTS and types.is_duration(data.type):
+        spans = pd.Series(_series(data).array.to_pytimedelta(), dtype=object)
+        return spans.where(spans.notna(), float("nan"))
     if column.dtype is ARROW:
         return data.to_pandas(types_mapper=pd.ArrowDtype)
     if column.dtype == NULLABLE:
@@ -198,8 +206,8 @@ def _in_dtype(series: pd.Series, data: pa.ChunkedArray, column: Column) -> pd.Se
     if column.categories is not None:
         return column.categories.wrap(series)
     if column.dtype == DATE_OBJECTS:
-        dates = series.dt.date
-        return dates.where(dates.notna(), None) if column.read_with_none else dates
+        # A datetime that was put among them has made datetimes of all.
+        return series
     if column.period:
         # Each distinct text is parsed once.
         codes, texts = series.factorize()
@@ -212,6 +220,11 @@ def _in_dtype(series: pd.Series, data: pa.ChunkedArray, column: Column) -> pd.Se
     converted = series.astype(column.dtype)
     is_exact = series.between(-(2**53), 2**53).all() and (converted == series).all()
     return converted if is_exact else series
+
+
+def _as_dates(data: pa.ChunkedArray, null: Any) -> pd.Series:
+    dates: pd.Series = data.to_pandas(date_as_object=True).copy()
+    return dates.where(dates.notna(), null) if data.null_count and null is not None else dates
 
 
 def _as_objects(data: pa.ChunkedArray, null: Any) -> pd.Series:

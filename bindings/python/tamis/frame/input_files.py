@@ -9,6 +9,7 @@ from typing import IO, Any, cast
 
 from tamis import _native
 from tamis._types import store_options
+from tamis.errors import TamisError
 from tamis.file_sources import ExcelSource, FileSource, Inputs, input_items
 from tamis.file_sources import _encoding_label as encoding_label
 from tamis.frame._arguments import only_defaults
@@ -92,6 +93,14 @@ class Files:
     def parquet_metadata(self) -> dict[str, str]:
         """That of the first file."""
         return self._input.parquet_metadata()
+
+    def parquet_has_nulls(self) -> dict[str, bool]:
+        """For each column whose nulls the footers have counted."""
+        try:
+            return self._input.parquet_has_nulls()
+        except TamisError:
+            # The input is at fault, which the run reports.
+            return {}
 
     def arrow_metadata(self) -> dict[str, str]:
         """That of the first file. After its mark, it starts with its schema as a stream does."""

@@ -89,6 +89,8 @@ class SavedLayout:
             return column._replace(dtype=Categories.declared(every, saved["metadata"]["ordered"]))
         if saved.get("pandas_type") == "categorical" and _kinds.is_dictionary(column):
             return _in_saved_order(plan, column, pipeline, saved["metadata"]["ordered"])
+        if column.dtype is not None:
+            return column
         return _dtypes.with_pandas_dtype(plan, column, saved.get("numpy_type"))
 
     def _with_labels(self, plan: Plan) -> Plan:

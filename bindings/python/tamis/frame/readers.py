@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr, call, col
 from tamis.file_sources import ArrowSource, Inputs, ParquetSource
-from tamis.frame import _columns, _in_memory, _run
+from tamis.frame import _columns, _dtypes, _gaps, _in_memory, _run
 from tamis.frame._arguments import as_items, check_choice, refuse, unsupported
-from tamis.frame._constants import constant
+from tamis.frame._constants import ARROW_DATES, constant
 from tamis.frame._kinds import guessed_kind
 from tamis.frame._wrapping import as_frame, default_session, lazy
 from tamis.frame.errors import UnsupportedOperationError
@@ -45,7 +45,9 @@ def arranged(frame: DataFrame, index: Names, order_by: Names) -> DataFrame:
 
 
 def scanned(pipeline: Pipeline, session: Session | None, ordered: bool = True) -> Plan:
-    return _run.scan(pipeline, session or default_session(), ordered)
+    plan = _run.scan(pipeline, session or default_session(), ordered)
+    plan.numbering.is_as_read = True
+    return plan
 
 
 def frame_of(
@@ -94,7 +96,14 @@ def read_parquet(
     check_partitions(pipeline)
     if filters is not None:
         pipeline |= FilterRows(_condition(filters))
-    frame = _as_saved(pipeline, SavedLayout(files, files.parquet_metadata()), columns, session)
+
+    def has_nulls() -> dict[str, bool]:
+        # The nulls that a footer counts may all be in rows that the filters leave out.
+        counted = files.parquet_has_nulls().items()
+        return {name: has for name, has in counted if filters is None or not has}
+
+    layout = SavedLayout(files, files.parquet_metadata())
+    frame = _as_saved(pipeline, layout, columns, session, has_nulls)
     if index is not None and (named := [name for name in frame.index_names if name is not None]):
         frame = frame.reset_index([name for name in named if name not in frame])
     return arranged(frame, index, order_by)
@@ -120,13 +129,17 @@ def _condition(filters: Sequence[Any]) -> Expr:
 
 
 def _as_saved(
-    pipeline: Pipeline, layout: SavedLayout, columns: Sequence[str] | None, session: Session | None
+    pipeline: Pipeline,
+    layout: SavedLayout,
+    columns: Sequence[str] | None,
+    session: Session | None,
+    has_nulls: _gaps.Counted = dict,
 ) -> DataFrame:
     if columns is not None:
         wanted, names = as_items(columns), names_of(pipeline)
         index_fields = [field for field in layout.index_fields if field in names]
         pipeline |= SelectFields(dict.fromkeys([*map(str, wanted), *index_fields]))
-    return as_frame(layout.restored(_with_nones(scanned(pipeline, session)), pipeline))
+    return as_frame(layout.restored(_scanned_arrow(pipeline, session, has_nulls), pipeline))
 
 
 def read_feather(
@@ -164,15 +177,29 @@ def read_pickle(
     return lazy(pd.read_pickle(filepath_or_buffer, compression, storage_options), session)
 
 
-def _with_nones(plan: Plan) -> Plan:
-    """pandas holds Arrow's booleans as objects if they have nulls, and those nulls as None."""
+def _scanned_arrow(pipeline: Pipeline, session: Session | None, has_nulls: _gaps.Counted) -> Plan:
+    """Arrow's dates are objects in pandas, as are booleans with nulls. Those nulls are None."""
+    from pyarrow import types
 
     def marked(one: Column) -> Column:
-        return (
-            one._replace(read_with_none=one.value) if guessed_kind(one) in ("bool", "null") else one
-        )
+        if (own := one.type) is not None and types.is_date(own):
+            return one._replace(dtype=ARROW_DATES, read_with_none=one.value)
+        has_none = guessed_kind(one) in ("bool", "null")
+        return one._replace(read_with_none=one.value) if has_none else one
 
-    return plan.replace(columns=_columns.mapped(marked, plan.columns))
+    plan = scanned(pipeline, session)
+    plan = plan.replace(columns=_columns.mapped(marked, plan.columns))
+    return _gaps.noted_as_read(plan, lambda x: bool(_dtypes.dtype_for_gaps(x)), has_nulls)
+
+
+def _has_nulls(data: Any) -> dict[str, bool]:
+    import pyarrow as pa
+
+    if not isinstance(data, pa.Table | pa.RecordBatch):
+        return {}
+    return {
+        name: one.null_count > 0 for name, one in zip(data.schema.names, data.columns, strict=True)
+    }
 
 
 def from_arrow(
@@ -187,7 +214,8 @@ def from_arrow(
         raise TypeError(f"from_arrow takes Arrow data, not a {type(value).__name__}")
     if isinstance(value, Pipeline):
         return frame_of(value, session, index, order_by)
-    plan = _with_nones(scanned(ArrowSource(value), session))
+    counted = _has_nulls(value)
+    plan = _scanned_arrow(ArrowSource(value), session, lambda: counted)
     return arranged(as_frame(plan), index, order_by)
 
 

@@ -12,8 +12,9 @@ from tamis.expr import Expr
 from tamis.frame import _kinds, _objects, _run, _time_text
 from tamis.frame._arguments import check_choice, is_list_like, refuse, unsupported
 from tamis.frame._categories import decoded
-from tamis.frame._constants import DATE_OBJECTS, is_missing
+from tamis.frame._constants import DATE_OBJECTS, SPAN_OBJECTS, is_missing
 from tamis.frame._dates import parsed
+from tamis.frame._plan import OBJECT
 from tamis.frame._time.clock import Clock
 from tamis.frame._wrapping import as_series, is_lazy, lazy
 from tamis.frame.dataframe import DataFrame
@@ -295,7 +296,8 @@ def to_timedelta(arg: Any, unit: str | None = None, errors: str = "raise") -> An
         raise TypeError("to_timedelta takes a Series, a list or a scalar, and not a DataFrame")
     [kind] = _kinds.of_columns(arg._plan, [arg._column])
     if kind == "timedelta":
-        return arg.copy()
+        is_plain = arg._column.dtype not in (OBJECT, SPAN_OBJECTS)
+        return arg.copy() if is_plain else as_series(arg._plan, arg._column._replace(dtype=None))
     if kind != "text":
         span = pd.Timedelta(1, unit or "ns")
         if _has_fractions(arg) or span.unit == "ns":

@@ -384,11 +384,13 @@ class SeriesStatistics(Statistics, SeriesBase):
     def corr(self, other: Any, method: Any = "pearson", min_periods: int | None = None) -> float:
         """The correlation with another Series: "pearson", "spearman", "kendall" or a function."""
         pair = self._column, _align.column(self._plan, other)
+        _correlations.require_no_nat(self._plan, pair)
         return _correlations.correlations(self._plan, [pair], method, min_periods)[0]
 
     def cov(self, other: Any, min_periods: int | None = None, ddof: int | None = 1) -> float:
         """The covariance with another Series."""
         pair = self._column, _align.column(self._plan, other)
+        _correlations.require_no_nat(self._plan, pair)
         return _correlations.covariances(self._plan, [pair], min_periods, ddof)[0]
 
     def autocorr(self, lag: int = 1) -> float:

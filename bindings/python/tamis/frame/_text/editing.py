@@ -20,28 +20,34 @@ if TYPE_CHECKING:
 
 
 class Editing(TextBase):
+    def _recase(self, case: str, text: Expr) -> Expr:
+        """Python makes two capitals of a "ß", and pandas' text in Arrow keeps one for one."""
+        return call(case if self._gives_objects else f"{case}_by_letter", text)
+
     def upper(self) -> Series:
         """In capitals."""
-        # Python makes two capitals of a "ß", and pandas' text in Arrow keeps one letter for one.
-        capital = "SS" if self._gives_objects else "ẞ"
-        return self._compute(lambda x: x.str.replace("ß", capital).str.upper())
+        return self._compute(lambda x: self._recase("upper", x))
 
     def lower(self) -> Series:
         """In small letters."""
-        return self._compute(lambda x: x.str.lower())
+        return self._compute(lambda x: self._recase("lower", x))
 
     def title(self) -> Series:
         """With a capital at the start of each word."""
-        return self._compute(lambda x: x.str.title())
+        return self._compute(lambda x: self._recase("title", x))
 
     def capitalize(self) -> Series:
         """With a capital at the start, and no other."""
-        return self._compute(lambda x: x.str.slice(0, 1).str.upper() + x.str.slice(1).str.lower())
+        return self._compute(
+            lambda x: (
+                self._recase("title", x.str.slice(0, 1)) + self._recase("lower", x.str.slice(1))
+            )
+        )
 
     def swapcase(self) -> Series:
         """With capitals for small letters, and small letters for capitals."""
         if self._gives_objects:
-            return self._compute(lambda x: call("swap_case", x.str.replace("ß", "ss")))
+            return self._wrapped(self._in_python(str.swapcase, str))
         return self._compute(lambda x: call("swap_case", x))
 
     def casefold(self) -> Series:

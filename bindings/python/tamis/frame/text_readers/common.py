@@ -260,6 +260,17 @@ def _starts_with_date(source: FileSource, name: str) -> bool:
     return not pd.isna(pd.to_datetime(first, errors="coerce"))
 
 
+def _require_no_year_first(source: FileSource, names: Iterable[str]) -> None:
+    """With `dayfirst=True`, pandas reads a column that starts with 2024-03-04 as April 3."""
+    for name in names:
+        first = text_columns.first_value(source, name) or ""
+        if re.match(r"\d{4}-\d\d-(0\d|1[0-2])", first):
+            raise ValueError(
+                f"with dayfirst=True, pandas would read {first!r} as a year, a day and a month;"
+                f' say which is meant, as with date_format={{{name!r}: "ISO8601"}}'
+            )
+
+
 @for_frames()
 def read(
     files: Files,
@@ -288,6 +299,8 @@ def read(
         if given:
             text_columns.require_spelt_right(argument, given, source)
     dates = _dates(values, index, source, naming)
+    if options.get("dayfirst"):
+        _require_no_year_first(source, [name for name, form in dates.items() if form is None])
     typed = text_columns.typed_pipeline(
         source, dtypes, dates, nulls, values.thousands, layout.nrows
     )

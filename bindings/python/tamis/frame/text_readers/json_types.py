@@ -60,13 +60,16 @@ class Inference(NamedTuple):
         return name in self.dates or (self.usual_dates and bool(_DATE_NAME.fullmatch(name)))
 
     def _is_open(self, column: Column) -> bool:
-        kinds = ("text", "float") if self.numbers and column.label != LABEL else ()
+        kinds = ("text", "float", "bool") if self.numbers and column.label != LABEL else ()
         kind = _kinds.guessed_kind(column)
-        return kind in (("text", "float", "int") if self._may_be_date(column) else kinds)
+        return kind in kinds or (kind in ("text", "float", "int") and self._may_be_date(column))
 
     def _converted(self, plan: Plan, column: Column, first: list[Any], has_nulls: bool) -> Column:
         if not first:
             return column
+        if isinstance(first[0], bool):
+            are_gapped = has_nulls and _kinds.of_columns(plan, [column]) == ["bool"]
+            return plan.apply(lambda x: x.cast(float), column) if are_gapped else column
         is_text = isinstance(first[0], str)
         spells_numbers = is_text and all(re.match(f"{_INTEGER}|{_NUMBER}", one) for one in first)
         numbers = _from_text(plan, column) if spells_numbers else column
