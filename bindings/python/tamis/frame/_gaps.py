@@ -8,12 +8,12 @@ remembers where to look, and a run looks there only if its dtype is in doubt.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis.expr import Expr
 from tamis.frame import _columns, _source
-from tamis.frame._plan import INTS_AS_FLOATS, OBJECT, Column, Plan
+from tamis.frame._plan import INTS_AS_FLOATS, OBJECT, Column, Plan, values
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -87,6 +87,15 @@ def noted_as_read(
         return _AsRead(plan, one, counted).noted(one) if may_have_gaps(one) else one
 
     return plan.replace(columns=_columns.mapped(marked, plan.columns))
+
+
+def in_first_rows(plan: Plan, columns: Sequence[Column]) -> dict[Any, bool]:
+    """Whether each of these has a null near its start, by label. It is one run."""
+    if not columns:
+        return {}
+    source = _source.by_position(plan.slice(0, _FIRST_ROWS).rows, values(columns), plan.session)
+    start = source.to_arrow(threads=plan.session.threads).columns
+    return {one.label: data.null_count > 0 for one, data in zip(columns, start, strict=True)}
 
 
 def inherited(result: Column, *operands: Any) -> Column:

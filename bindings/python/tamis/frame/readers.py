@@ -189,7 +189,18 @@ def _scanned_arrow(pipeline: Pipeline, session: Session | None, has_nulls: _gaps
 
     plan = scanned(pipeline, session)
     plan = plan.replace(columns=_columns.mapped(marked, plan.columns))
-    return _gaps.noted_as_read(plan, lambda x: bool(_dtypes.dtype_for_gaps(x)), has_nulls)
+
+    def may_have_gaps(one: Column) -> bool:
+        return _dtypes.dtype_for_gaps(one) is not None
+
+    def counted() -> dict[Any, bool]:
+        known = has_nulls()
+        rest = [
+            x for x in _columns.known(plan.columns) if may_have_gaps(x) and x.label not in known
+        ]
+        return {**known, **_gaps.in_first_rows(plan, rest)}
+
+    return _gaps.noted_as_read(plan, may_have_gaps, counted)
 
 
 def _has_nulls(data: Any) -> dict[str, bool]:
