@@ -161,7 +161,8 @@ impl Input {
             let (first, mut head) = (Arc::clone(first), vec![0; 64]);
             first.open_in_sequence()?.read_at(0, &mut head)?;
             // Some programs give the parts of a workbook names that do not show it.
-            let is_named_so = head.starts_with(b"PK\x03\x04") && file_kinds::WORKBOOKS.ends(&first.name());
+            let is_named_so =
+                head.starts_with(b"PK\x03\x04") && file_kinds::WORKBOOKS.ends(&first.name());
             if is_named_so || excel::is_workbook(&head) {
                 return Ok((first.name().to_string(), head));
             }

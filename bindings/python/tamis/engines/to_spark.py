@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import secrets
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from multiprocessing import AuthenticationError
@@ -99,8 +100,12 @@ class _Planner:
 
     def _listen(self) -> None:
         while True:
-            with suppress(AuthenticationError, EOFError, ConnectionError):
+            try:
                 asker = self._listener.accept()
+            except (AuthenticationError, EOFError, OSError):
+                # Later reads would hang without this thread. The process may be out of files.
+                time.sleep(0.05)
+            else:
                 threading.Thread(target=self._answer, args=[asker], daemon=True).start()
 
     def _answer(self, asker: Connection) -> None:

@@ -227,7 +227,11 @@ fn test(array: &StringArray, holds: impl Fn(&str) -> bool) -> ArrayRef {
     Arc::new(BooleanArray::new(values.collect(), None))
 }
 
-pub(super) fn recase(array: &StringArray, ascii: fn(&mut str), any: fn(&str) -> String) -> ArrayRef {
+pub(super) fn recase(
+    array: &StringArray,
+    ascii: fn(&mut str),
+    any: fn(&str) -> String,
+) -> ArrayRef {
     map(array, |text, out| {
         if text.is_ascii() {
             out.push_str(text);
