@@ -60,7 +60,7 @@ def book(tmp_path_factory):
         {"index_col": "name", "engine": "openpyxl"},
         {"parse_dates": ["written", "day"]},
     ],
-    ids=str,
+    ids="+".join,
 )
 def test_read_excel_equals_pandas(book, options):
     assert_same(pd.read_excel(book, **options), pandas.read_excel(book, **options))
