@@ -107,3 +107,27 @@ def test_many_small_fields_are_not_dropped_for_a_short_list():
 def test_a_misspelt_row_tag_is_refused_where_nothing_repeats():
     with pytest.raises(PlanError, match='did you mean "grant"'):
         XMLSource(b"<grant><id>1</id><title>t</title></grant>", "Grant").count()
+
+
+NESTED = b'<r><x n="0"/><a k="1"><x n="1"/><x n="2"/></a></r>'
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"row_tag": "r//x"},
+        {"row_tag": ["a", "/r//x"]},
+        {"row_tag": "a", "lists": ["a//x"]},
+        {"row_tag": "x", "parents": {"k": "r//@k"}},
+    ],
+    ids=str,
+)
+def test_a_path_that_skips_steps_is_refused(options):
+    with pytest.raises(PlanError, match="has // between two names"):
+        XMLSource(NESTED, **options).collect()
+
+
+@pytest.mark.parametrize("row_tag", ["//x", ".//x"])
+def test_a_path_may_start_at_any_depth(row_tag):
+    expected = [dict(x.attrib) for x in etree.fromstring(NESTED).xpath(row_tag)]
+    assert XMLSource(NESTED, row_tag=row_tag).collect() == expected

@@ -107,7 +107,21 @@ impl Xml {
         Rules { html_entities: self.html_entities, strict: self.strict }
     }
 
+    fn check_paths(&self) -> Result<()> {
+        let mut paths = (self.row_tags.iter().chain(&self.lists))
+            .chain(self.keyed.iter().map(|(tag, ..)| tag))
+            .chain(self.parents.iter().map(|(_, path)| path));
+        match paths.find(|path| pattern::skips_steps(path)) {
+            Some(path) => Err(Error::plan(format!("the path {path:?} has // between two names"))
+                .hint(
+                    "name every step, with * for one that varies. A path may start at any depth",
+                )),
+            None => Ok(()),
+        }
+    }
+
     fn check_options(&self) -> Result<()> {
+        self.check_paths()?;
         if self.xsd.is_some() && !(self.keyed.is_empty() && self.lists.is_empty()) {
             let other = Remedy::option(if self.keyed.is_empty() { "lists" } else { "keyed" });
             let xsd = Remedy::option("xsd");

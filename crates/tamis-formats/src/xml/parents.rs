@@ -273,8 +273,10 @@ impl Collector {
         });
         let has_rows = self.holds_rows.first() == Some(&true);
         let around = (1..self.holds_rows.len()).filter(|path| self.holds_rows[*path]);
-        let around_rows = (has_rows && is_found.contains(&false))
-            .then(|| around.map(|path| trail.name(path)).collect::<Vec<_>>().join(", "));
+        let mut seen = HashSet::default();
+        let names = around.map(|path| trail.name(path)).filter(|name| seen.insert(*name));
+        let around_rows =
+            (has_rows && is_found.contains(&false)).then(|| names.collect::<Vec<_>>().join(", "));
         FoundParents { inherited: self.found, is_found, around_rows, first_row: self.first_row }
     }
 }

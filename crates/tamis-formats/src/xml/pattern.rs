@@ -71,16 +71,26 @@ impl Segment {
     }
 }
 
+/// The text between the slashes of a path.
+fn steps(written: &str) -> impl Iterator<Item = &str> {
+    // A namespace may hold slashes.
+    let mut is_braced = false;
+    let is_separator = move |c: char| {
+        is_braced = (is_braced || c == '{') && c != '}';
+        c == '/' && !is_braced
+    };
+    written.split(is_separator).filter(|step| *step != ".")
+}
+
+/// Whether it has XPath's `//` after a name, which a pattern cannot express.
+pub(super) fn skips_steps(written: &str) -> bool {
+    steps(written.trim_end_matches('/')).skip_while(|step| step.is_empty()).any(str::is_empty)
+}
+
 impl Pattern {
     pub(super) fn new(written: &str) -> Self {
-        // A namespace may hold slashes.
-        let mut is_braced = false;
-        let segments = written.split(|c: char| {
-            is_braced = (is_braced || c == '{') && c != '}';
-            c == '/' && !is_braced
-        });
         Self {
-            segments: segments.filter(|one| !matches!(*one, "" | ".")).map(Segment::new).collect(),
+            segments: steps(written).filter(|step| !step.is_empty()).map(Segment::new).collect(),
             from_root: written.starts_with('/') && !written.starts_with("//"),
         }
     }
