@@ -22,8 +22,12 @@ lint:
     mypy
     python -m mypy.stubtest tamis._native
 
+# Build the manual as a site in target/site, or serve it with `docs serve`
+docs command="build":
+    mkdocs {{command}} --strict
+
 # Build, lint and run every test
-test: build lint
+test: build lint docs
     cargo test --workspace
     pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 

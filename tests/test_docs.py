@@ -1,11 +1,12 @@
 """The README, the manual and the examples do what they show."""
 
+import ast
 import doctest
+import importlib
 import inspect
 import operator
 import os
 import re
-import runpy
 import shutil
 import subprocess
 import sys
@@ -134,17 +135,26 @@ def test_readme_links_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
 
 
-@pytest.fixture(scope="module")
-def make_api():
-    return runpy.run_path(str(ROOT / "docs/make_api.py"))
+@pytest.mark.parametrize("name", ["tamis", "tamis.frame", "tamis.stream"])
+def test_api_reference_has_every_public_name(name):
+    """The site finds a module's names in its source, so one that is only made lazily is missed."""
+    assert f"::: {name}" in (ROOT / "docs/api.md").read_text(encoding="utf-8").splitlines()
+    module = importlib.import_module(name)
+    nodes = list(ast.walk(ast.parse(inspect.getsource(module))))
+    imported = {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
+    assigned = {node.id for node in nodes if isinstance(node, ast.Name)}
+    assert set(module.__all__) <= imported | assigned
 
 
-def test_api_reference_is_current(make_api):
-    written = make_api["PAGE"].read_text(encoding="utf-8")
-    assert written.splitlines() == make_api["page"]().splitlines(), "run docs/make_api.py"
+def keywords_of(function):
+    """Its parameters, and the names behind `**options: Unpack[Options]`."""
+    parameters = inspect.signature(function).parameters
+    unpacked = re.search(r"Unpack\[(\w+)\]", str(parameters.get("options")))
+    options = inspect.unwrap(function).__globals__[unpacked[1]].__annotations__ if unpacked else ()
+    return {*parameters, *options}
 
 
-def test_names_offered_to_users_of_other_libraries_exist(make_api):
+def test_names_offered_to_users_of_other_libraries_exist():
     text = (ROOT / "docs/migrating.md").read_text(encoding="utf-8")
     cells = [line.split(" | ")[1] for line in text.splitlines() if line.startswith("| ")]
     offered = re.findall(r"`([^`(]+)(?:\((.*?)\))?`", " ".join(cells))
@@ -153,5 +163,4 @@ def test_names_offered_to_users_of_other_libraries_exist(make_api):
         thing = operator.attrgetter(name)(tamis)
         if keywords:
             function = thing.__init__ if inspect.isclass(thing) else thing
-            taken = {*inspect.signature(function).parameters, *make_api["options"](function)}
-            assert set(re.findall(r"\w+", keywords)) <= taken, name
+            assert set(re.findall(r"\w+", keywords)) <= keywords_of(function), name
