@@ -7,6 +7,7 @@ import subprocess
 import sys
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -23,6 +24,7 @@ from tamis import (
     TamisError,
     col,
 )
+from test_docs import ROOT, blocks
 
 
 @pytest.fixture
@@ -361,3 +363,13 @@ def test_ctrl_c_ends_a_replace_that_waits_for_a_lock(server):
             finally:
                 writer.kill()
     assert (stored(server), staging_tables(server)) == ([1], [])
+
+
+def test_the_manual(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("orders.csv").write_text("id,city\n1,Lyon\n")
+    server.run("DROP TABLE IF EXISTS orders")
+    [code] = (code for language, code, _ in blocks(ROOT / "docs/mysql.md") if language == "py")
+    exec(code.replace("mysql://user:password@localhost:3306/shop", server.uri), {})
+    assert server.run("SELECT id, city FROM orders") == [("1", "Lyon")]
+    server.run("DROP TABLE orders")
