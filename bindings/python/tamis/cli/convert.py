@@ -244,7 +244,7 @@ def _summary(report: Report, args: Namespace, seconds: float) -> str:
         return "stdout" if name == "-" else name and str(Location(name))
 
     others = {
-        "empty": report.rows_skipped,
+        "skipped": report.rows_skipped,
         "filtered out": report.rows_filtered,
         f"rejected to {place(args.rejects)}": report.rows_rejected,
     }
