@@ -60,14 +60,11 @@ def test_logbook_to_totals_per_month(corpus):
     assert totals.minutes.iloc[0] == minutes(value(ET.parse(path), "SumofActualBlock2"))
 
 
-def test_totals_by_period_are_pointed_to():
-    days = pd.read_csv(b"day,n\n2025-01-31,1\n", parse_dates=["day"])
-    with pytest.raises(pd.UnsupportedOperationError, match="to_period"):
-        days.resample("MS", on="day")
-    with pytest.raises(pd.UnsupportedOperationError, match="to_period"):
-        pd.Grouper(key="day", freq="MS")
-    with pytest.raises(pd.UnsupportedOperationError, match=r"call pandas\.date_range"):
-        pd.date_range("2025-01", "2025-06", freq="MS")
+def test_totals_by_month():
+    days = pd.read_csv(b"day,n\n2025-01-31,1\n2025-01-02,2\n2025-03-01,4\n", parse_dates=["day"])
+    expected = dict(zip(pd.date_range("2025-01", "2025-03", freq="MS"), [3, 0, 4], strict=True))
+    assert days.resample("MS", on="day")["n"].sum().to_dict() == expected
+    assert days.groupby(pd.Grouper(key="day", freq="MS"))["n"].sum().to_dict() == expected
 
 
 def test_museum_export_to_two_joinable_tables(corpus, tmp_path):

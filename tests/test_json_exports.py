@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -144,7 +145,9 @@ def test_mime_db_has_a_row_for_each_type():
 
 
 @needs_exports
-@pytest.mark.parametrize("read", [JSONSource, pd.read_json])
+@pytest.mark.parametrize(
+    "read", [JSONSource, partial(pd.read_json, dtype=False)], ids=["source", "frame"]
+)
 def test_a_catalog_s_hint_names_its_events(read):
     path = EXPORTS / "citm-catalog.json"
     assert advised(lambda: read(path)) == ["performances", "events.*", "."]

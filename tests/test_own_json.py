@@ -144,7 +144,8 @@ def test_a_copy_of_values_that_clash_is_written_back():
 @pytest.mark.parametrize("before", [0, 30_000])
 def test_frames_write_them_back(before):
     rows = [SHAPES[0]] * before + SHAPES
-    frame = pd.read_json(lines(rows), lines=True)
+    # By default, ids that all look like numbers become numbers, as in pandas.
+    frame = pd.read_json(lines(rows), lines=True, dtype=False)
     assert json.loads(frame.to_json(orient="records")) == rows
     assert json.loads(frame[frame["id"] == "1"].to_json(orient="records")) == rows
     assert json.loads(frame.sort_values("n", kind="stable").to_json(orient="records")) == rows

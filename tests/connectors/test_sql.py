@@ -480,7 +480,7 @@ def test_pages_and_shards_lose_no_row(db, keys):
     for size in (1, 7, 1000):
         source = db.source(page_by="k", page_size=size)
         assert source.to_arrow().sort_by("n").to_pylist() == table.to_pylist()
-    with source._shards(4) as made:
+    with source._shards(4, lasting=False) as made:
         shards = [pickle.loads(pickle.dumps(shard)) for shard in made]
         assert 2 <= len(shards) <= 4
         assert sorted(row["n"] for shard in shards for row in shard) == list(range(60))
