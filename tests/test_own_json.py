@@ -158,8 +158,8 @@ def test_frames_write_them_back(before):
 def test_they_are_json_within_a_cell(tmp_path):
     source, expected = JSONSource(lines(SHAPES)), [row["geometry"] for row in SHAPES]
     source.write(CSVSink(tmp_path / "out.csv"))
-    frame_text = pd.read_json(lines(SHAPES), lines=True).to_csv(index=False)
-    for text in ((tmp_path / "out.csv").read_text(), frame_text):
+    pd.read_json(lines(SHAPES), lines=True).write_csv(tmp_path / "frame.csv")
+    for text in ((tmp_path / name).read_text() for name in ("out.csv", "frame.csv")):
         assert [
             json.loads(row["geometry"]) for row in csv.DictReader(io.StringIO(text))
         ] == expected
