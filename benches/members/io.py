@@ -52,6 +52,9 @@ def two_sheets(pd, d, tmp):
         d.x.to_excel(book, sheet_name="two")
 
 
+# Unless told, Tamis keeps the digits that pandas rounds away.
+_AS_PANDAS = {"date_format": "iso", "double_precision": 10}
+
 CASES = {
     "DataFrame of arrays": Case(
         lambda pd, arrays: pd.DataFrame(arrays), lambda pl, arrays: pl.DataFrame(arrays)
@@ -102,10 +105,10 @@ CASES = {
         as_bytes,
     ),
     "to_json": Case(
-        written("out.json", lambda d, path: d.to_json(path, date_format="iso")), compared=as_bytes
+        written("out.json", lambda d, path: d.to_json(path, **_AS_PANDAS)), compared=as_bytes
     ),
     "to_json records": Case(
-        written("out.json", lambda d, path: d.to_json(path, orient="records", date_format="iso")),
+        written("out.json", lambda d, path: d.to_json(path, orient="records", **_AS_PANDAS)),
         lambda d, tmp: d.write_json(tmp / "out.json"),
         as_bytes,
     ),
